@@ -9,7 +9,11 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts quickly.
 _HOMES = {
+    "Clutter": "simulate",
     "Grid": "grid",
+    "Radar": "simulate",
+    "SystemErrors": "simulate",
+    "simulate": "simulate",
     "InputError": "errors",
 }
 __all__ = sorted(_HOMES)
