@@ -15,6 +15,7 @@ _HOMES = {
     "SystemErrors": "simulate",
     "simulate": "simulate",
     "InputError": "errors",
+    "load": "io.loader",
 }
 __all__ = sorted(_HOMES)
 

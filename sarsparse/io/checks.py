@@ -1,0 +1,74 @@
+"""The limits on input, and the checks that the readers share."""
+
+import numpy as np
+
+from sarsparse.errors import InputError
+
+MAX_PULSES = 10_000_000
+MAX_SAMPLES_PER_PULSE = 1_000_000
+MAX_SAMPLES = 20_000_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000  # of anything that must be unpacked whole
+
+_LOWEST_FREQUENCY = 1e6  # Hz; anything lower was given in MHz or GHz
+_UNEVENNESS = 0.005  # steps; costs at most 0.016 rad at the edge of the unambiguous scene
+_DECADES = 30  # either side of 1; complex64 holds these with room to spare
+
+
+def check_shape(pulses: int, samples: int) -> None:
+    """Refuse phase history that is empty or past the limits."""
+    if pulses < 1 or samples < 1:
+        raise InputError(f"there is no phase history in {pulses} pulses of {samples} samples")
+    if pulses > MAX_PULSES or samples > MAX_SAMPLES_PER_PULSE or pulses * samples > MAX_SAMPLES:
+        raise InputError(
+            f"{pulses:,} pulses of {samples:,} samples would need {8e-9 * pulses * samples:,.1f} GB; the "
+            f"limits are {MAX_PULSES:,} pulses, {MAX_SAMPLES_PER_PULSE:,} samples a pulse and "
+            f"{8e-9 * MAX_SAMPLES:.0f} GB in all: split the data or take fewer files"
+        )
+
+
+def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
+    """Refuse to unpack `size` bytes if that is past the limit."""
+    if size > limit:
+        raise InputError(
+            f"its contents would need {size / 1e9:,.1f} GB and the limit is {limit / 1e9:g} GB: "
+            "split it into smaller files"
+        )
+
+
+def check_band(start: np.ndarray | float, step: np.ndarray | float) -> None:
+    """Refuse frequency grids that no radar has."""
+    if not np.all(np.isfinite(start + step) & (step > 0)):
+        raise InputError("the frequencies must be finite and rise from sample to sample")
+    if np.any(start < _LOWEST_FREQUENCY):
+        raise InputError(f"frequencies are radio frequencies in Hz, but the lowest is {np.min(start):g}")
+
+
+def frequency_grid(frequency: np.ndarray) -> tuple[float, float]:
+    """Start and step, in Hz, of the line through (sample,) frequencies.
+
+    In float32, the difference of two neighbours is wrong by enough to blur an image. The line is not.
+    """
+    if len(frequency) < 2 or not np.isfinite(frequency).all():
+        raise InputError("there must be two or more frequencies, all finite")
+    offset = np.arange(len(frequency)) - (len(frequency) - 1) / 2
+    middle = frequency.mean()
+    step = (offset * (frequency - middle)).sum() / (offset**2).sum()
+    start = middle + step * offset[0]
+    check_band(start, step)
+    stray = abs(frequency - middle - step * offset).max()
+    if stray > _UNEVENNESS * step + np.finfo(np.float32).eps * middle:
+        raise InputError(f"the frequencies must be evenly spaced, but one is {stray / step:.2g} steps off")
+    return float(start), float(step)
+
+
+def signal_unit(*parts: np.ndarray) -> float:
+    """1 if complex64 can hold these real arrays, and otherwise the power of ten to divide them by."""
+    peak = max(abs(part).max(initial=0, where=np.isfinite(part)) for part in parts)
+    decade = int(np.log10(peak)) if peak else 0
+    return 1.0 if abs(decade) <= _DECADES else 10.0 ** max(decade, -307)
+
+
+def nearest_live(live: np.ndarray) -> np.ndarray:
+    """For each pulse, the nearest live one. A pulse with no geometry borrows that one's, and is zeroed."""
+    index = np.flatnonzero(live)
+    return index[np.rint(np.interp(np.arange(len(live)), index, np.arange(len(index)))).astype(int)]

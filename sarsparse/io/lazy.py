@@ -1,0 +1,170 @@
+"""Samples that stay in their files until they are asked for, and are not kept afterwards."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from sarsparse import phase_history
+from sarsparse.errors import InputError
+from sarsparse.io.checks import check_shape, signal_unit
+from sarsparse.io.files import Stamp, reading
+
+_BLOCK_SAMPLES = 1 << 21  # read at a time
+
+
+@dataclass(frozen=True, slots=True)
+class Samples:
+    """The (pulse, sample) matrix of one file or channel."""
+
+    file: Stamp
+    shape: tuple[int, int]
+    parts: Callable[[str, slice], Sequence[np.ndarray]]  # (path, run of pulses) -> real, imaginary; pickles
+    gain: np.ndarray | None = None  # (pulse,) applied on reading
+    doubles: bool = False  # whether the values may lie outside the range of float32
+    unit: float = 1.0  # what doubles are divided by
+
+    @property
+    def block(self) -> int:
+        """The most pulses to read at a time."""
+        return max(_BLOCK_SAMPLES // self.shape[1], 1)
+
+    def stored(self, rows: slice) -> Sequence[np.ndarray]:
+        """Real and imaginary parts of a run of pulses, as the file has them."""
+        try:
+            with reading(self.file.path, "phase history"):
+                return self.parts(self.file.path, rows)
+        finally:
+            self.file.check()  # afterwards, to catch a change made during the reading too
+
+    def fill(self, out: np.ndarray, rows: np.ndarray) -> None:
+        """Write the ascending pulses `rows` into the complex64 array `out`."""
+        run = slice(int(rows[0]), int(rows[-1]) + 1)
+        real, imaginary = self.stored(run)
+        if len(real) != len(rows) or (rows[1:] == rows[:-1]).any():
+            real, imaginary = real[rows - run.start], imaginary[rows - run.start]
+        if self.doubles or self.unit != 1:
+            real, imaginary = real / np.float64(self.unit), imaginary / np.float64(self.unit)
+            if not 1e-35 < signal_unit(real, imaginary) < 1e37:
+                raise InputError(
+                    f"{self.file.path} has samples over 30 orders of magnitude from the rest of the data: "
+                    "it is damaged, or on another scale"
+                )
+        out.real, out.imag = real, imaginary
+        if self.gain is not None:
+            out *= self.gain[rows, None]
+
+
+class _Stack(BackendArray):
+    """Matrices one below the other, padded with zeros; keyed by their first pulse."""
+
+    def __init__(self, pieces: dict[int, Samples], shape: tuple[int, ...]) -> None:
+        self.pieces, self.shape, self.dtype = pieces, shape, np.dtype(np.complex64)
+        self.starts = np.array(list(pieces), int)
+
+    def owners(self, pulses: np.ndarray) -> np.ndarray:
+        """The key of the piece that holds each pulse."""
+        return self.starts[np.searchsorted(self.starts, pulses, "right") - 1]
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, Any]) -> np.ndarray:
+        """xarray hands over integers, rising slices and sorted arrays."""
+        pulses, columns = (_positions(index, size) for index, size in zip(key, self.shape, strict=True))
+        out = np.zeros((len(pulses), len(columns)), np.complex64)
+        if out.size:
+            owners = self.owners(pulses)
+            for low, high in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(pulses)]):
+                with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
+                    _copy(self.pieces[owners[low]], pulses[low:high] - owners[low], columns, out[low:high])
+        return out[tuple(0 if isinstance(index, int | np.integer) else slice(None) for index in key)]
+
+
+def _positions(index: Any, size: int) -> np.ndarray:
+    return np.arange(*index.indices(size)) if isinstance(index, slice) else np.atleast_1d(index) % size
+
+
+def _copy(piece: Samples, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Read ascending `rows` and `columns` of a piece, a bounded block at a time."""
+    width = piece.shape[1]
+    columns = columns[: columns.searchsorted(width)]
+    whole = len(columns) == width and (columns[1:] > columns[:-1]).all()
+    low = 0
+    while low < len(rows):
+        high = rows.searchsorted(rows[low] + piece.block)
+        if whole:
+            piece.fill(out[low:high, :width], rows[low:high])
+        else:
+            block = np.empty((high - low, width), np.complex64)
+            piece.fill(block, rows[low:high])
+            out[low:high, : len(columns)] = block[:, columns]
+        low = high
+
+
+class _Selection(indexing.LazilyIndexedArray):
+    """A lazy selection that pickles with only the pieces that it needs."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        stack = self.array
+        needed = np.unique(stack.owners(_positions(self.key.tuple[0], stack.shape[0]))).tolist()
+        return _Selection, (_Stack({start: stack.pieces[start] for start in needed}, stack.shape), self.key)
+
+
+def lazy_signal(pieces: Sequence[Samples]) -> Any:
+    """The pieces, one below the other, as an array that xarray indexes without reading."""
+    starts = np.cumsum([0, *(piece.shape[0] for piece in pieces)]).tolist()
+    shape = (starts[-1], max(piece.shape[1] for piece in pieces))
+    check_shape(*shape)
+    return indexing.CopyOnWriteArray(_Selection(_Stack(dict(zip(starts, pieces, strict=False)), shape)))
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """Pulses of one pass and polarization, with what `phase_history.build` needs to know of them."""
+
+    samples: Samples
+    antenna: np.ndarray  # (pulse, 3) m
+    reference_range: np.ndarray  # (pulse,) m
+    start_frequency: ArrayLike  # Hz; this and the step are scalars or (pulse,)
+    frequency_step: ArrayLike
+    pass_id: int
+    polarization: str
+
+
+def assemble(segments: Sequence[Segment], attrs: dict[str, Any]) -> xr.Dataset:
+    """One lazy Dataset of the segments, in their order."""
+    pieces = [segment.samples for segment in segments]
+    if (unit := _common_unit(pieces)) != 1:
+        pieces, attrs = [replace(piece, unit=unit) for piece in pieces], attrs | {"signal_unit": unit}
+    counts = [piece.shape[0] for piece in pieces]
+
+    def per_pulse(name: str) -> np.ndarray:
+        values = [getattr(segment, name) for segment in segments]
+        return np.concatenate(values) if np.ndim(values[0]) else np.repeat(values, counts)
+
+    names = ("antenna", "reference_range", "start_frequency", "frequency_step", "pass_id", "polarization")
+    return phase_history.build(
+        lazy_signal(pieces),
+        sample_count=np.repeat([piece.shape[1] for piece in pieces], counts),
+        attrs=attrs,
+        **{name: per_pulse(name) for name in names},
+    )
+
+
+def _common_unit(pieces: Sequence[Samples]) -> float:
+    """The unit that brings doubles within float32, judged by the first of them that hold any signal."""
+    for piece in pieces:
+        if piece.doubles:
+            parts = piece.stored(slice(0, min(piece.block, piece.shape[0])))
+            if any((np.isfinite(part) & (part != 0)).any() for part in parts):
+                return signal_unit(*parts)
+    return 1.0

@@ -1,0 +1,210 @@
+"""Numeric fields of MATLAB files, level 5 (plain or compressed) and v7.3, read only as far as needed.
+
+`scipy.io.loadmat` cannot leave a field on disk, and it trusts the sizes that a file declares.
+"""
+
+import io
+import struct
+import zlib
+from collections.abc import Collection
+from math import prod
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from sarsparse.errors import InputError
+from sarsparse.io.checks import check_unpacked
+
+_HEADER_BYTES = 128
+_NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_MATRIX, _COMPRESSED = 14, 15  # element types
+_STRUCT, _NUMERIC = 2, range(6, 16)  # array classes
+_COMPLEX = 0x800  # array flag
+_DEEPEST = 3  # data.af.r_correct
+_BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+
+
+class Level5Matrix(NamedTuple):
+    """Where a matrix lies in a level 5 file. The shape is in C order, the reverse of MATLAB's."""
+
+    shape: tuple[int, ...]
+    dtypes: tuple[str, ...]  # of the real and, if there is one, the imaginary part
+    offsets: tuple[int, ...]
+    packed: tuple[int, int] | None  # offset and size of the compressed element that holds it
+
+    def read(self, path: str, rows: slice, transposed: bool) -> list[np.ndarray]:
+        """Real and imaginary parts of a run of rows, or of columns if `transposed`."""
+        first, stop = (0, self.shape[0]) if transposed else (rows.start, rows.stop)
+        parts = [np.empty((stop - first, self.shape[1]), dtype) for dtype in self.dtypes]
+        with open(path, "rb") as file:  # noqa: PTH123 (a Path costs as much as the call)
+            stream: Any = _inflate(file, *self.packed) if self.packed else file
+            for part, offset in zip(parts, self.offsets, strict=True):
+                stream.seek(offset + first * part.strides[0])
+                if stream.readinto(part) != part.nbytes:
+                    raise EOFError("it ends early")
+        return [part.T[rows] for part in parts] if transposed else parts
+
+
+class Hdf5Matrix(NamedTuple):
+    """Where a matrix lies in a v7.3 file; used like `Level5Matrix`."""
+
+    shape: tuple[int, ...]
+    dtypes: tuple[str, ...]
+    name: str
+
+    def read(self, path: str, rows: slice, transposed: bool) -> list[np.ndarray]:
+        import h5py
+
+        with h5py.File(path, "r", locking=False) as file:
+            block = file[self.name][:, rows].T if transposed else file[self.name][rows]
+        return [block["real"], block["imag"]] if block.dtype.names else [block.real, block.imag]
+
+
+Matrix = Level5Matrix | Hdf5Matrix
+
+
+class Fields(NamedTuple):
+    """What a file holds, by dotted name such as ``data.af.r_correct``."""
+
+    vectors: dict[str, np.ndarray]  # flattened, in their stored type
+    matrices: dict[str, Matrix]  # left on disk
+
+
+def read_fields(path: str, vectors: Collection[str], matrices: Collection[str]) -> Fields:
+    """Read the variables and struct fields whose own names are in `vectors`, and locate `matrices`."""
+    found = Fields({}, {})
+    with open(path, "rb") as file:  # noqa: PTH123
+        header = file.read(_HEADER_BYTES)
+        if header[126:] not in _BYTE_ORDERS:
+            raise ValueError("it has no MAT header" if header else "it is empty")
+        order = _BYTE_ORDERS[header[126:]]
+        if header[124:126] == struct.pack(order + "H", 0x200):
+            _read_hdf5(Path(path), vectors, matrices, found)
+        else:
+            _Level5(file, order, vectors, matrices, found).variables(_HEADER_BYTES)
+    return found
+
+
+def _inflate(file: BinaryIO, offset: int, size: int, order: str = "") -> io.BytesIO:
+    """The contents of a compressed element. Given the byte order, its declared size is checked first."""
+    file.seek(offset)
+    packed = file.read(size)
+    limit = 0
+    if order:
+        limit = 16 + struct.unpack(order + "II", zlib.decompressobj().decompress(packed, 8))[1]
+        check_unpacked(limit)
+    inflater = zlib.decompressobj()
+    contents = inflater.decompress(packed, limit)
+    if not inflater.eof:
+        raise EOFError("its compressed data does not end where it should")
+    return io.BytesIO(contents)
+
+
+class _Level5:
+    """A walk over the tagged elements of a level 5 stream."""
+
+    def __init__(
+        self,
+        stream: BinaryIO,
+        order: str,
+        vectors: Collection[str],
+        matrices: Collection[str],
+        found: Fields,
+        packed: tuple[int, int] | None = None,
+    ) -> None:
+        self.stream, self.order, self.packed = stream, order, packed
+        self.vectors, self.matrices, self.found = vectors, matrices, found
+        self.end = stream.seek(0, io.SEEK_END)
+        self.pair = struct.Struct(order + "II").unpack
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.stream.seek(offset)
+        return self.stream.read(size)
+
+    def element(self, offset: int) -> tuple[int, int, int, int]:
+        """Type, data offset and data size of the element at `offset`, and the offset of the next."""
+        if offset + 8 <= self.end:
+            kind, size = self.pair(self.read(offset, 8))
+            if kind >> 16:  # up to four bytes, kept inside the tag
+                return kind & 0xFFFF, offset + 4, min(kind >> 16, 4), offset + 8
+            if offset + 8 + size <= self.end:
+                return kind, offset + 8, size, offset + 8 + size + (0 if kind == _COMPRESSED else -size % 8)
+        raise EOFError("it is shorter than it declares, so it may be truncated")
+
+    def contents(self, offset: int) -> tuple[bytes, int]:
+        _, start, size, following = self.element(offset)
+        return self.read(start, size), following
+
+    def variables(self, offset: int) -> None:
+        while offset < self.end:
+            kind, start, size, offset = self.element(offset)
+            if kind == _COMPRESSED and not self.packed:
+                stream = _inflate(self.stream, start, size, self.order)
+                _Level5(stream, self.order, self.vectors, self.matrices, self.found, (start, size)).variables(
+                    0
+                )
+            elif kind == _MATRIX:
+                self.array(start, ())
+            else:
+                raise ValueError(f"it holds an element of unknown type {kind}")
+
+    def array(self, offset: int, names: tuple[str, ...]) -> None:
+        """Visit the array that starts at `offset`. A variable, which has no `names` yet, names itself."""
+        flags = self.pair(self.read(offset + 8, 8))[0]
+        if flags & 0xFF != _STRUCT and flags & 0xFF not in _NUMERIC:
+            return
+        sizes, offset = self.contents(offset + 16)
+        shape = struct.unpack(f"{self.order}{len(sizes) // 4}I", sizes)[::-1]
+        _, start, size, offset = self.element(offset)
+        names = names or (self.read(start, size).decode("latin-1"),)
+        if flags & 0xFF == _STRUCT:
+            if prod(shape) == 1 and len(names) < _DEEPEST:
+                self.members(offset, names)
+        elif names[-1] in self.vectors:
+            dtype, start, size, _ = self.numbers(offset, shape)
+            self.found.vectors[".".join(names)] = np.frombuffer(self.read(start, size), dtype)
+        elif names[-1] in self.matrices:
+            parts = [self.numbers(offset, shape)]
+            if flags & _COMPLEX:
+                parts.append(self.numbers(parts[0][3], shape))
+            dtypes, offsets, *_ = zip(*parts, strict=True)
+            self.found.matrices[".".join(names)] = Level5Matrix(shape, dtypes, offsets, self.packed)
+
+    def members(self, offset: int, parents: tuple[str, ...]) -> None:
+        width, offset = self.contents(offset)
+        labels, offset = self.contents(offset)
+        (step,) = struct.unpack(self.order + "I", width)
+        for at in range(0, len(labels), step):
+            name = labels[at : at + step].partition(b"\0")[0].decode("latin-1")
+            _, start, size, offset = self.element(offset)
+            if size:
+                self.array(start, (*parents, name))
+
+    def numbers(self, offset: int, shape: tuple[int, ...]) -> tuple[str, int, int, int]:
+        """Like `element`, with the type as a dtype, for numbers that must fill `shape`."""
+        kind, start, size, following = self.element(offset)
+        if kind not in _NUMBERS or size != prod(shape) * int(_NUMBERS[kind][1]):
+            raise ValueError(f"an array of shape {shape[::-1]} holds {size} bytes of type {kind}")
+        return self.order + _NUMBERS[kind], start, size, following
+
+
+def _read_hdf5(path: Path, vectors: Collection[str], matrices: Collection[str], found: Fields) -> None:
+    import h5py
+
+    def visit(name: str, item: Any) -> None:
+        dotted, own = name.replace("/", "."), name.rpartition("/")[2]
+        if name.startswith("#") or not isinstance(item, h5py.Dataset) or "MATLAB_empty" in item.attrs:
+            return
+        if item.external or item.is_virtual:
+            raise InputError(f"its field {dotted} is kept in another file")
+        if own in vectors:
+            check_unpacked(8 * item.size, limit=100_000_000)
+            found.vectors[dotted] = np.ravel(item[()])
+        elif own in matrices:
+            is_complex = item.dtype.names or item.dtype.kind == "c"
+            part = item.dtype["real"] if item.dtype.names else np.empty(0, item.dtype).real.dtype
+            found.matrices[dotted] = Hdf5Matrix(item.shape, (part.str,) * (2 if is_complex else 1), name)
+
+    with h5py.File(path, "r", locking=False) as file:
+        file.visititems(visit)
