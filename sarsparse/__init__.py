@@ -16,6 +16,8 @@ _HOMES = {
     "simulate": "simulate",
     "InputError": "errors",
     "load": "io.loader",
+    "read_netcdf": "io.netcdf",
+    "save": "io.netcdf",
 }
 __all__ = sorted(_HOMES)
 

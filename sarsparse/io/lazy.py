@@ -16,7 +16,7 @@ from sarsparse.errors import InputError
 from sarsparse.io.checks import check_shape, signal_unit
 from sarsparse.io.files import Stamp, reading
 
-_BLOCK_SAMPLES = 1 << 21  # read at a time
+BLOCK_SAMPLES = 1 << 21  # read at a time
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Samples:
     @property
     def block(self) -> int:
         """The most pulses to read at a time."""
-        return max(_BLOCK_SAMPLES // self.shape[1], 1)
+        return max(BLOCK_SAMPLES // self.shape[1], 1)
 
     def stored(self, rows: slice) -> Sequence[np.ndarray]:
         """Real and imaginary parts of a run of pulses, as the file has them."""

@@ -42,8 +42,8 @@ def load(
         return os.fsencode(relative).decode(errors="replace")
 
     identity = [(name(file.path), file.size, file.modified) for file in files]
-    ph.attrs.setdefault("source_format", found.format)
-    ph.attrs.setdefault("inputs", "\n".join(name for name, *_ in identity))
+    ph.attrs["source_format"] = found.format
+    ph.attrs["inputs"] = "\n".join(name for name, *_ in identity)
     ph.attrs["fingerprint"] = hashlib.sha256(
         repr((identity, selection, bool(autofocus))).encode()
     ).hexdigest()
