@@ -11,11 +11,18 @@ __version__ = "0.1.0"
 _HOMES = {
     "Clutter": "simulate",
     "Grid": "grid",
+    "dictionaries": "dictionary.voxels",
+    "dictionary": "dictionary.voxels",
+    "measurements": "dictionary.voxels",
     "Radar": "simulate",
     "SystemErrors": "simulate",
     "simulate": "simulate",
     "InputError": "errors",
+    "describe": "io.summary",
+    "from_arrays": "io.arrays",
     "load": "io.loader",
+    "read_targets": "io.targets",
+    "write_gotcha": "io.gotcha_writer",
     "read_netcdf": "io.netcdf",
     "save": "io.netcdf",
 }

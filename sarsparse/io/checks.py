@@ -10,7 +10,8 @@ MAX_SAMPLES = 20_000_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000  # of anything that must be unpacked whole
 
 _LOWEST_FREQUENCY = 1e6  # Hz; anything lower was given in MHz or GHz
-_UNEVENNESS = 0.005  # steps; costs at most 0.016 rad at the edge of the unambiguous scene
+UNEVENNESS = 0.005  # steps; costs at most 0.016 rad at the edge of the unambiguous scene
+_ROUNDING = 1.5 * 2.0**-23  # of a float32 range and position together, as a fraction of the range
 _DECADES = 30  # either side of 1; complex64 holds these with room to spare
 
 
@@ -56,7 +57,7 @@ def frequency_grid(frequency: np.ndarray) -> tuple[float, float]:
     start = middle + step * offset[0]
     check_band(start, step)
     stray = abs(frequency - middle - step * offset).max()
-    if stray > _UNEVENNESS * step + np.finfo(np.float32).eps * middle:
+    if stray > UNEVENNESS * step + np.finfo(np.float32).eps * middle:
         raise InputError(f"the frequencies must be evenly spaced, but one is {stray / step:.2g} steps off")
     return float(start), float(step)
 
@@ -68,7 +69,22 @@ def signal_unit(*parts: np.ndarray) -> float:
     return 1.0 if abs(decade) <= _DECADES else 10.0 ** max(decade, -307)
 
 
-def nearest_live(live: np.ndarray) -> np.ndarray:
-    """For each pulse, the nearest live one. A pulse with no geometry borrows that one's, and is zeroed."""
-    index = np.flatnonzero(live)
-    return index[np.rint(np.interp(np.arange(len(live)), index, np.arange(len(index)))).astype(int)]
+def mend_geometry(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Make usable a (quantity, pulse) table that begins x, y, z, reference range; say which pulses were.
+
+    A pulse with a gap in the table borrows its nearest neighbour's entries; the caller zeroes its samples.
+    Reference ranges that are the distance to the origin rounded to float32, which costs 0.13 rad at 10 km
+    and X band, become that distance again.
+    """
+    distance = np.sqrt(np.einsum("ip,ip->p", table[:3], table[:3]))
+    live = np.isfinite(table.sum(axis=0) + distance) & (distance > 0)
+    if not live.all():
+        if not live.any():
+            raise InputError("no pulse has a finite antenna position, range and correction")
+        index = np.flatnonzero(live)
+        nearest = index[np.rint(np.interp(np.arange(len(live)), index, np.arange(len(index)))).astype(int)]
+        table, distance = table[:, nearest], distance[nearest]
+    stored = table[3]
+    if ((abs(stored - distance) <= _ROUNDING * distance) & (stored == stored.astype(np.float32))).all():
+        table[3] = distance
+    return table, live

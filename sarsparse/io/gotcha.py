@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.io.checks import check_shape, frequency_grid, nearest_live
+from sarsparse.io.checks import check_shape, frequency_grid, mend_geometry
 from sarsparse.io.files import Stamp, reading
 from sarsparse.io.lazy import Samples, Segment, assemble
 from sarsparse.io.matfile import Matrix, read_fields
@@ -22,7 +22,6 @@ _DEGREE_FILE = re.compile(r"pass[_ -]?(\d{1,6})[_ -]az[_ -]?(\d{1,3})[_ -]([HV]{
 _ORBIT_FILE = re.compile(r"PH_(.+)_(\d{4})(?!\d).*\.mat$", re.I)
 _SIGNALS = ("fp", "fq")
 _VECTORS = frozenset(("freq", "x", "y", "z", "r0", "r_correct", "ph_correct"))
-_ROUNDING = 1.5 * float(np.finfo(np.float32).eps)  # of r0 and of the positions, as a fraction of the range
 
 
 class Label(NamedTuple):
@@ -56,23 +55,18 @@ def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[x
     labels = [label(path) or Label(1, "HH", 0, 360) for path in paths]
     passes, channels, starts, widths, targets = (np.array(column) for column in zip(*labels, strict=True))
     if len(set(targets)) > 1:
-        other = paths[np.flatnonzero(targets != targets[0])[0]]
+        other = paths[int(np.argmax(targets != targets[0]))]
         raise InputError(f"{paths[0]} and {other} are of different scenes: load one at a time")
-    present = set(channels.tolist())
-    narrowed = selection.preferring_copolar(present)
+    narrowed, attrs = selection.channels(set(channels.tolist()))
     keep = np.flatnonzero(narrowed.keeps(passes, channels, starts, widths))
     chosen = _without_copies([(labels[index], paths[index]) for index in keep])
     with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
         opened = [_open(Stamp.of(path), name, autofocus) for name, path in chosen]
 
     segments = [segment for segment, _ in opened]
-    unfocused = {segment.polarization for segment, focused in opened if not focused}
-    notes = {
-        "without_autofocus": unfocused,
-        "other_polarizations": present - set(narrowed.polarizations or present),
-    }
-    attrs = {key: " ".join(sorted(names)) for key, names in notes.items() if names}
-    return assemble(segments, attrs), [segment.samples.file for segment in segments]
+    if unfocused := {segment.polarization for segment, focused in opened if not focused}:
+        attrs["without_autofocus"] = " ".join(sorted(unfocused))
+    return selection.apply(assemble(segments, attrs)), [segment.samples.file for segment in segments]
 
 
 def _without_copies(files: list[tuple[Label, str]]) -> list[tuple[Label, str]]:
@@ -140,32 +134,14 @@ def _frequency_grid(stored: bytes, dtype: str) -> tuple[float, float]:
 def _geometry(
     fields: dict[str, np.ndarray], focused: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """(pulse, 3) antenna positions, (pulse,) reference ranges, and the (pulse,) gain of the samples, if any."""
+    """(pulse, 3) antenna positions, (pulse,) reference ranges and (pulse,) gains, if there are any."""
     names = ("x", "y", "z", "r0", "af.r_correct", "af.ph_correct")[: 6 if focused else 4]
     _require(fields, names)
     if uneven := [name for name in names if len(fields[name]) != len(fields["x"])]:
         raise InputError(
             f"it has {len(fields['x'])} pulses, but {len(fields[uneven[0]])} values of {uneven[0]}"
         )
-    table = np.array([fields[name] for name in names], float)
-    live = np.isfinite(table).all(axis=0) & table[:3].any(axis=0)
-    intact = live.all()
-    if not intact:
-        if not live.any():
-            raise InputError("none of its pulses has a finite position, range and autofocus")
-        table = table[:, nearest_live(live)]
-
-    reference_range = _unrounded(table[3], np.sqrt(np.einsum("ip,ip->p", table[:3], table[:3])))
-    gain = None
-    if focused:
-        reference_range = reference_range + table[4]
-        gain = np.exp(1j * table[5]).astype(np.complex64)
-    if not intact:
-        gain = live * (np.float32(1) if gain is None else gain)
-    return table[:3].T, reference_range, gain
-
-
-def _unrounded(stored: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """The distance to the origin if `stored` is that, rounded to float32, which costs 0.13 rad at 10 km."""
-    rounded = (abs(stored - distance) <= _ROUNDING * distance) & (stored == stored.astype(np.float32))
-    return distance if rounded.all() else stored
+    table, live = mend_geometry(np.array([fields[name] for name in names], float))
+    if not focused:
+        return table[:3].T, table[3], None if live.all() else live
+    return table[:3].T, table[3] + table[4], np.exp(1j * table[5]).astype(np.complex64) * live

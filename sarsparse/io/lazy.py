@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
@@ -51,7 +50,7 @@ class Samples:
             real, imaginary = real[rows - run.start], imaginary[rows - run.start]
         if self.doubles or self.unit != 1:
             real, imaginary = real / np.float64(self.unit), imaginary / np.float64(self.unit)
-            if not 1e-35 < signal_unit(real, imaginary) < 1e37:
+            if not 1e-36 < signal_unit(real, imaginary) < 1e37:
                 raise InputError(
                     f"{self.file.path} has samples over 30 orders of magnitude from the rest of the data: "
                     "it is damaged, or on another scale"
@@ -124,7 +123,8 @@ def lazy_signal(pieces: Sequence[Samples]) -> Any:
     starts = np.cumsum([0, *(piece.shape[0] for piece in pieces)]).tolist()
     shape = (starts[-1], max(piece.shape[1] for piece in pieces))
     check_shape(*shape)
-    return indexing.CopyOnWriteArray(_Selection(_Stack(dict(zip(starts, pieces, strict=False)), shape)))
+    everything: Any = _Selection(_Stack(dict(zip(starts, pieces, strict=False)), shape))
+    return indexing.CopyOnWriteArray(everything)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,8 +134,8 @@ class Segment:
     samples: Samples
     antenna: np.ndarray  # (pulse, 3) m
     reference_range: np.ndarray  # (pulse,) m
-    start_frequency: ArrayLike  # Hz; this and the step are scalars or (pulse,)
-    frequency_step: ArrayLike
+    start_frequency: float  # Hz
+    frequency_step: float  # Hz
     pass_id: int
     polarization: str
 

@@ -35,7 +35,6 @@ def load(
     selection = Selection.parse(passes, azimuth, polarizations)
     found = find(source)
     ph, files = import_module(f"sarsparse.io.{found.format}").read(found.paths, selection, autofocus)
-    ph = selection.apply(ph)
 
     def name(path: str) -> str:
         relative = path.removeprefix(found.root).lstrip(os.sep).replace(os.sep, "/")

@@ -151,8 +151,8 @@ def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[x
         ph = _in_memory(stored.drop_vars("signal"))
         _check_pulses(ph)
     samples = Samples(file, (signal.shape[0], signal.shape[1]), _parts, doubles=signal.dtype.itemsize > 4)
-    lazy = {"signal": (_SIGNAL_DIMS, lazy_signal([samples]), signal.attrs)}
-    return ph.assign(lazy)[["signal", *ph.data_vars]].assign_coords(ph.coords), [file]
+    lazy: dict[Any, Any] = {"signal": (_SIGNAL_DIMS, lazy_signal([samples]), signal.attrs)}
+    return selection.apply(xr.Dataset(lazy | dict(ph.data_vars), ph.coords, ph.attrs)), [file]
 
 
 def _check_pulses(ph: xr.Dataset) -> None:

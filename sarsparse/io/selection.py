@@ -1,6 +1,6 @@
 """The passes, azimuths and polarizations that a user asks for, applied alike to every format."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,10 +95,11 @@ class Selection:
             None if polarizations is None else _channels(polarizations),
         )
 
-    def preferring_copolar(self, present: Collection[str]) -> "Selection":
-        """With no polarizations asked for, whichever of HH and VV are present, if either is."""
-        copolar = tuple(name for name in ("HH", "VV") if name in present)
-        return Selection(self.passes, self.span, self.polarizations or copolar or None)
+    def channels(self, present: set[str]) -> tuple["Selection", dict[str, Any]]:
+        """This selection, with HH and VV preferred if none were asked for, and a note of those left out."""
+        wanted = self.polarizations or tuple(name for name in ("HH", "VV") if name in present) or None
+        others = " ".join(sorted(present - set(wanted or present)))
+        return Selection(self.passes, self.span, wanted), {"other_polarizations": others} if others else {}
 
     def keeps(self, passes: np.ndarray, channels: np.ndarray, azimuth: np.ndarray, width: Any) -> np.ndarray:
         """Which items are selected, each covering `width` degrees from its azimuth. Refuses if none is."""

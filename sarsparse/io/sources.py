@@ -95,7 +95,7 @@ def _expand(source: Source) -> tuple[list[str], list[str], list[Path]]:
     met: list[str] = []
     roots, seen = [], set[tuple[int, int]]()
     for item in items:
-        place = Path(str(item) if isinstance(item, str) else item).expanduser()  # type: ignore[arg-type]
+        place = Path(item).expanduser()
         with reading(place, "a file or folder"):
             exact = place.exists()
             matches = [place] if exact else sorted(map(Path, glob.glob(str(place), recursive=True)))  # noqa: PTH207
