@@ -16,6 +16,7 @@ _HOMES = {
     "measurements": "dictionary.voxels",
     "Radar": "simulate",
     "SystemErrors": "simulate",
+    "backproject": "imaging.backprojection",
     "simulate": "simulate",
     "InputError": "errors",
     "describe": "io.summary",

@@ -1,0 +1,109 @@
+"""The one compiled loop of backprojection: read range profiles along straight lines of points."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+TAPS = 8
+OVERSAMPLING = 2  # of a profile over its band; TAPS then interpolate it to −75 dB
+_FRACTIONS = 2048  # tabulated positions between two samples
+
+
+@cache
+def tap_table() -> np.ndarray:
+    """(_FRACTIONS · TAPS,) least-squares weights for each position between the two middle taps."""
+    taps = np.arange(TAPS)
+    places = TAPS // 2 - 1 + (np.arange(_FRACTIONS) + 0.5) / _FRACTIONS
+    among, toward = (np.sinc((taps[:, None] - others) / OVERSAMPLING) for others in (taps, places))
+    return np.linalg.solve(among, toward).T.astype(np.float32).ravel()
+
+
+@intrinsic
+def _weighted_sum(typing: Any, weights: Any, row: Any, samples: Any, first: Any) -> Any:
+    """`weights[row:row + TAPS] @ samples[first:first + TAPS]`, in vector code that numba does not find."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def load(arg: int, floats: int) -> Any:
+            array = context.make_array(signature.args[arg])(context, builder, args[arg])
+            vector = ir.VectorType(ir.FloatType(), floats)
+            start = builder.bitcast(builder.gep(array.data, [args[arg + 1]]), vector.as_pointer())
+            return builder.load(start, align=4, typ=vector)
+
+        def lanes(vector: Any, chosen: np.ndarray) -> Any:
+            mask = ir.Constant(ir.VectorType(ir.IntType(32), len(chosen)), chosen.tolist())
+            return builder.shuffle_vector(vector, vector, mask)
+
+        total = builder.fmul(
+            lanes(load(0, TAPS), np.arange(2 * TAPS) // 2), load(2, 2 * TAPS), flags=["fast"]
+        )
+        while total.type.count > 2:
+            low, high = np.arange(total.type.count).reshape(2, -1)
+            total = builder.fadd(lanes(total, low), lanes(total, high), flags=["fast"])
+        value = context.make_complex(builder, types.complex64)
+        value.real, value.imag = (builder.extract_element(total, ir.IntType(32)(lane)) for lane in (0, 1))
+        return value._getvalue()
+
+    return types.complex64(weights, row, samples, first), generate
+
+
+@njit(inline="always")
+def _phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
+    """cos and sin of 2π·turns for |turns| ≤ ½, to 1e-5, by polynomials for the half angle."""
+    f, square = np.float32, turns * turns
+    cos = f(0.99999329) + square * (f(-4.9339380) + square * (f(4.0412837) + square * f(-1.2221270)))
+    sin = turns * (
+        f(3.1415820) + square * (f(-5.1671428) + square * (f(2.5418990) + square * f(-0.55463614)))
+    )
+    return cos * cos - sin * sin, f(2) * cos * sin
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "nsz", "nnan", "ninf"}, error_model="numpy")
+def add_profiles(
+    out: np.ndarray,
+    along: np.ndarray,
+    across: np.ndarray,
+    antenna: np.ndarray,
+    zero_range: np.ndarray,
+    profiles: np.ndarray,
+    step: float,
+    carrier: float,
+    table: np.ndarray,
+) -> None:
+    """Add Σ profile(Δ) · exp(j · carrier · Δ) over sources, with Δ = |antenna − point| − zero_range.
+
+    Args:
+        out: (line, point) complex64.
+        along: (line or 1, point) first coordinate of the points, m.
+        across: (line, 2) their other two coordinates, m.
+        antenna, zero_range: (source, 3) and (source,), m.
+        profiles: (source, line or 1, period + TAPS) complex64. Sample i lies at Δ = (i + 1 − TAPS/2) · step,
+            and Δ wraps round after `period` samples.
+        table: `tap_table()`.
+    """
+    count, period = out.shape[1], profiles.shape[2] - TAPS
+    periods_per_metre, turns_per_metre = 1 / (step * period), carrier / (2 * np.pi)
+    place, value = np.empty(count, np.int32), np.empty(count, np.complex64)
+    cos, sin = np.empty(count, np.float32), np.empty(count, np.float32)
+    for source in range(len(antenna)):
+        x, zero = antenna[source, 0], zero_range[source]
+        for line in range(len(out)):
+            points = along[min(line, len(along) - 1)]
+            profile = profiles[source, min(line, profiles.shape[1] - 1)]
+            miss = (across[line, 0] - antenna[source, 1]) ** 2 + (across[line, 1] - antenna[source, 2]) ** 2
+            # Separate loops, so that the first two and the last vectorise.
+            for i in range(count):
+                delta = np.sqrt((points[i] - x) ** 2 + miss) - zero
+                periods, turns = delta * periods_per_metre, delta * turns_per_metre
+                place[i] = np.int32((periods - np.floor(periods)) * (period * _FRACTIONS))
+                cos[i] = turns - np.rint(turns)
+            for i in range(count):
+                cos[i], sin[i] = _phasor(cos[i])
+            for i in range(count):
+                value[i] = _weighted_sum(table, place[i] % _FRACTIONS * TAPS, profile, place[i] // _FRACTIONS)
+            row = out[line]
+            for i in range(count):
+                row[i] += value[i] * np.complex64(complex(cos[i], sin[i]))

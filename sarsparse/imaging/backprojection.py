@@ -1,0 +1,165 @@
+"""The matched-filter image of phase history, with exact geometry."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import product
+from math import ceil, prod
+
+import numba
+import numpy as np
+import scipy.fft
+import xarray as xr
+from threadpoolctl import ThreadpoolController
+
+from sarsparse import geometry
+from sarsparse.errors import InputError
+from sarsparse.grid import Grid
+from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS
+from sarsparse.imaging._subapertures import Pulses, form, plan
+from sarsparse.phase_history import Track, polarizations, tracks, wavenumber
+
+# Coefficients of cos(2π·m·u) for |u| ≤ ½. Taylor's has −35 dB sidelobes and n̄ = 5.
+WINDOWS = {
+    "taylor": (1.0, 0.688701, -0.030390, 0.008557, -0.001469),
+    "hamming": (0.54, 0.46),
+    "hann": (0.5, 0.5),
+}
+MAX_SAMPLES = 400_000  # in a pulse; the kernel indexes with 32 bits
+_TILE_EDGE, _TILE_VOXELS = 512, 1 << 21
+_BATCH_SAMPLES = 1 << 22  # compressed at once
+
+_libraries = cache(ThreadpoolController)
+
+
+def _taper(window: str | None, offset: np.ndarray, span: float, count: float) -> np.ndarray:
+    """Weights at `offset` along a `span` that holds `count` samples, each in the middle of its own cell."""
+    if window is not None and window not in WINDOWS:
+        raise InputError(f"window must be None or one of {', '.join(WINDOWS)}, not {window!r}")
+    if window is None or span < 1e-6:
+        return np.ones(len(offset))
+    place = (offset / span - 0.5) * (1 - 1 / count)
+    return np.polynomial.chebyshev.chebval(np.cos(2 * np.pi * place), WINDOWS[window])
+
+
+def _azimuth_taper(ph: xr.Dataset, window: str | None) -> np.ndarray:
+    """(pulse,) weights across the span of azimuth. A closed circle has no ends to taper."""
+    (whole,) = geometry.split_looks(ph, 360)
+    count = ph.sizes["pulse"] / (len(np.unique(ph["pass_id"].values)) * len(polarizations(ph)))
+    offset = (ph["azimuth"].values - whole.start) % 360
+    return _taper(window, offset, whole.width % 360, max(count, 1))
+
+
+def _compress(track: Track, pulses: np.ndarray, weights: np.ndarray, band_weights: np.ndarray) -> Pulses:
+    """Range profiles of some of a track's pulses, demodulated to the middle of the band."""
+    bins = np.rint((track.frequency - track.frequency.min()) / abs(track.frequency_step)).astype(int)
+    if bins.max() >= MAX_SAMPLES:
+        raise InputError(f"a pulse spans {bins.max() + 1} samples and the limit is {MAX_SAMPLES}")
+    bins -= (bins.max() + 1) // 2
+    period = scipy.fft.next_fast_len(OVERSAMPLING * (np.ptp(bins) + TAPS), real=True)
+    spacing = float(wavenumber(abs(track.frequency_step)))
+    delay = np.exp(-2j * np.pi * bins * (TAPS // 2 - 1) / period)
+
+    spectrum = np.zeros((len(pulses), period), np.complex64)
+    spectrum[:, bins] = track.signal[pulses] * (band_weights * delay).astype(np.complex64)
+    spectrum *= weights[pulses, None].astype(np.float32)
+    profiles = scipy.fft.ifft(spectrum, norm="forward", overwrite_x=True)
+    return Pulses(
+        profiles=np.hstack([profiles, profiles[:, :TAPS]])[:, None],
+        antenna=track.antenna[pulses],
+        zero_range=track.reference_range[pulses],
+        step=2 * np.pi / (spacing * period),
+        carrier=float(track.wavenumber[0] - spacing * bins[0]),
+        half_band=spacing * abs(bins).max(),
+    )
+
+
+def _tiles(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+    """Nearly equal blocks that cover a grid."""
+    pieces = np.ceil(np.divide(shape, _TILE_EDGE)).astype(int)
+    while prod(shape / pieces) > _TILE_VOXELS:
+        pieces[np.argmax(shape / pieces)] += 1
+    return product(
+        *(
+            [slice(size * index // count, size * (index + 1) // count) for index in range(count)]
+            for size, count in zip(shape, pieces, strict=True)
+        )
+    )
+
+
+def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spread: Callable) -> None:
+    """Backproject onto `image`, (x, y, z). `spread` maps over threads, which share each tile's runs."""
+    for tile in _tiles(grid.shape):
+        axes = tuple(axis[part] for axis, part in zip(grid.axes, tile, strict=True))
+        parts = pulses.split(min(threads, len(pulses)))
+        for sums in spread(partial(lambda axes, part: form(plan(part, axes), axes), axes), parts):
+            for values in sums:
+                image[tile] += values
+
+
+def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray:
+    """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse."""
+    channels, weights = polarizations(ph), _azimuth_taper(ph, window)
+    if not (np.isfinite(ph["antenna"].values).all() and np.isfinite(ph["reference_range"].values).all()):
+        raise InputError("an antenna position or reference range is not a finite number")
+    image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
+    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(threads) as pool, _libraries().limit(limits=1, user_api="blas"):
+        for track in tracks(ph):
+            channel, offset = channels.index(track.polarization), track.frequency - track.frequency.min()
+            band_weights = _taper(window, offset, offset.max(), len(offset))
+            gain[channel] += weights[track.pulses].sum() * band_weights.sum()
+            x, y, _ = (track.antenna - grid.center).T
+            sight = x + 1j * y
+            order = np.argsort(np.angle(sight * sight.sum().conj()), kind="stable")
+            batches = ceil(len(order) * (offset.max() / abs(track.frequency_step) + 1) / _BATCH_SAMPLES)
+            for batch in np.array_split(order, batches):
+                pulses = _compress(track, batch, weights[track.pulses], band_weights)
+                _add_pulses(image[channel], pulses, grid, threads, pool.map if threads > 1 else map)
+    image *= (1 / np.where(gain > 0, gain, np.nan)).astype(np.float32)[:, None, None, None]
+    return image
+
+
+def look_geometries(ph: xr.Dataset, width: float) -> Iterator[xr.Dataset]:
+    """Each look, with a stand-in for its samples so that they are neither read nor copied."""
+    looks = geometry.split_looks(ph, width)
+    bare = ph.drop_vars("signal")
+    for look in looks:
+        part = bare.isel(pulse=look.pulses)
+        yield part.assign(
+            signal=(("pulse", "sample"), np.broadcast_to(0, (len(look.pulses), ph.sizes["sample"])))
+        )
+
+
+def check_box(ph: xr.Dataset, grid: Grid, width: float = geometry.LOOK_WIDTH) -> None:
+    """Refuse a box that any look sees aliased."""
+    if not isinstance(grid, Grid):
+        raise InputError(f"expected a sarsparse.Grid, not {type(grid).__name__}")
+    for part in look_geometries(ph, width):
+        geometry.check_unambiguous(geometry.aperture(part, grid.center), grid, part)
+
+
+def labelled(values: np.ndarray, channels: list[str], grid: Grid) -> xr.DataArray:
+    """(polarization, x, y, z) values with their coordinates."""
+    axes = {name: (name, axis, {"units": "m"}) for name, axis in zip("xyz", grid.axes, strict=True)}
+    return xr.DataArray(values, {"polarization": channels, **axes}, ("polarization", *"xyz"), name="image")
+
+
+def backproject(ph: xr.Dataset, grid: Grid, window: str | None = None) -> xr.DataArray:
+    """Complex image, (polarization, x, y, z), of all the pulses of each channel, summed coherently.
+
+    The value at ``r`` is ``Σ w · signal · exp(+j 4π f (|antenna − r| − reference_range) / c) / Σ w``, so a
+    point of amplitude ``a`` reads ``a`` at its position. The rms error is under −60 dB of the image.
+    Tracks are read one at a time. The environment variable NUMBA_NUM_THREADS limits the threads.
+
+    Args:
+        grid: a plane or volume inside the unambiguous scene.
+        window: the weights ``w`` over frequency and azimuth: None, "taylor", "hamming" or "hann".
+    """
+    check_box(ph, grid)
+    grid = geometry.fit_grid(ph, grid)
+    values, channels = matched_filter(ph, grid, window), polarizations(ph)
+    for name, value in zip(channels, values[:, 0, 0, 0], strict=True):
+        if np.isnan(value):
+            raise InputError(f"every {name} pulse is dead: all zero, or with a NaN or infinity")
+    return labelled(values, channels, grid).assign_attrs(window=window or "none")
