@@ -1,0 +1,63 @@
+"""Exact decimation of band-limited signals to a few weighted nodes.
+
+The signals exp(j t r) with |r| ≤ reach, sampled at any points t, span a subspace of about
+reach · span / π dimensions (the prolate sequences). Diagonalising t within it gives an orthonormal basis
+with one function per node, in which each such signal reads weight · exp(j node r). White noise stays
+white and no aperture is lost at the ends, which an ordinary filter cannot offer.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import roots_legendre
+
+_SPARE = 7  # nodes beyond the Nyquist count: holds the error near −70 dB inside the reach
+_LEAKY = 4  # prolates before the plunge that still let in signals from beyond the reach
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """Nodes that stand for the samples of one axis."""
+
+    nodes: np.ndarray  # (node,) ascending, in the unit of the samples' positions
+    weights: np.ndarray  # (node,) the squares sum to the number of samples
+    basis: np.ndarray  # (node, sample) float32, orthonormal rows
+    shield: np.ndarray  # (node, node) projector that rejects signals from beyond the reach
+
+
+def node_count(span: float, reach: float) -> int:
+    """Nodes needed for samples that cover `span`."""
+    return int(np.ceil(span * reach / np.pi)) + _SPARE
+
+
+def quadrature(points: np.ndarray, reach: float, count: int) -> Quadrature:
+    """At most `count` nodes for signals exp(j · points · r) with |r| ≤ reach."""
+    middle = (points.max() + points.min()) / 2
+    offsets = points - middle
+    if count >= len(points):
+        order = np.argsort(points)
+        identity = np.eye(len(points), dtype=np.float32)
+        return Quadrature(points[order], np.ones(len(points)), identity[order], identity)
+
+    rates, rate_weights = _gauss_legendre(int(0.85 * count) + 4)
+    angles = np.outer(offsets, reach * rates)
+    waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(rate_weights, 2))
+    energy, mixes = np.linalg.eigh(waves.T @ waves)
+    kept = np.flatnonzero(energy > 1e-11 * energy[-1])[::-1][:count]
+    prolates = waves @ (mixes[:, kept] / np.sqrt(energy[kept]))
+    nodes, rotation = np.linalg.eigh(prolates.T @ (offsets[:, None] * prolates))
+    rotation *= np.where(prolates.sum(axis=0) @ rotation < 0, -1, 1)
+    basis = (prolates @ rotation).T
+
+    plunge = np.count_nonzero(energy[kept] > energy[kept[len(kept) // 4]] / 2)
+    tight = rotation[: max(plunge - _LEAKY, (plunge + 1) // 2)]
+    shield = (tight.T @ tight).astype(np.float32)
+    return Quadrature(nodes + middle, basis.sum(axis=1), basis.astype(np.float32), shield)
+
+
+@cache
+def _gauss_legendre(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The positive half of a rule on (−1, 1)."""
+    points, weights = roots_legendre(2 * count)
+    return points[count:], weights[count:]
