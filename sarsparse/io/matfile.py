@@ -21,6 +21,7 @@ _NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f
 _MATRIX, _COMPRESSED = 14, 15  # element types
 _STRUCT, _NUMERIC = 2, range(6, 16)  # array classes
 _COMPLEX = 0x800  # array flag
+_WINDOW_BYTES = 8192  # read at a time while walking
 _DEEPEST = 3  # data.af.r_correct
 _BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
 
@@ -74,7 +75,7 @@ class Fields(NamedTuple):
 def read_fields(path: str, vectors: Collection[str], matrices: Collection[str]) -> Fields:
     """Read the variables and struct fields whose own names are in `vectors`, and locate `matrices`."""
     found = Fields({}, {})
-    with open(path, "rb") as file:  # noqa: PTH123
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         header = file.read(_HEADER_BYTES)
         if header[126:] not in _BYTE_ORDERS:
             raise ValueError("it has no MAT header" if header else "it is empty")
@@ -116,16 +117,26 @@ class _Level5:
         self.stream, self.order, self.packed = stream, order, packed
         self.vectors, self.matrices, self.found = vectors, matrices, found
         self.end = stream.seek(0, io.SEEK_END)
-        self.pair = struct.Struct(order + "II").unpack
+        self.unpack_pair = struct.Struct(order + "II").unpack_from
+        self.window, self.window_start = b"", 0
+
+    def locate(self, offset: int, size: int) -> int:
+        """Where the bytes at `offset` lie in the window, which moves to hold them if it must."""
+        at = offset - self.window_start
+        if at < 0 or at + size > len(self.window):
+            self.stream.seek(offset)
+            self.window, self.window_start, at = self.stream.read(max(size, _WINDOW_BYTES)), offset, 0
+        return at
 
     def read(self, offset: int, size: int) -> bytes:
-        self.stream.seek(offset)
-        return self.stream.read(size)
+        at = self.locate(offset, size)
+        return self.window[at : at + size]
 
     def element(self, offset: int) -> tuple[int, int, int, int]:
         """Type, data offset and data size of the element at `offset`, and the offset of the next."""
         if offset + 8 <= self.end:
-            kind, size = self.pair(self.read(offset, 8))
+            at = self.locate(offset, 8)
+            kind, size = self.unpack_pair(self.window, at)
             if kind >> 16:  # up to four bytes, kept inside the tag
                 return kind & 0xFFFF, offset + 4, min(kind >> 16, 4), offset + 8
             if offset + 8 + size <= self.end:
@@ -151,11 +162,13 @@ class _Level5:
 
     def array(self, offset: int, names: tuple[str, ...]) -> None:
         """Visit the array that starts at `offset`. A variable, which has no `names` yet, names itself."""
-        flags = self.pair(self.read(offset + 8, 8))[0]
-        if flags & 0xFF != _STRUCT and flags & 0xFF not in _NUMERIC:
+        at = self.locate(offset, 24)
+        flags, _, _, length = struct.unpack_from(self.order + "4I", self.window, at + 8)
+        wanted = not names or names[-1] in self.vectors or names[-1] in self.matrices
+        if flags & 0xFF != _STRUCT and not (wanted and flags & 0xFF in _NUMERIC):
             return
-        sizes, offset = self.contents(offset + 16)
-        shape = struct.unpack(f"{self.order}{len(sizes) // 4}I", sizes)[::-1]
+        shape = struct.unpack(f"{self.order}{length // 4}I", self.read(offset + 24, min(length, 128)))[::-1]
+        offset += 24 + length + -length % 8
         _, start, size, offset = self.element(offset)
         names = names or (self.read(start, size).decode("latin-1"),)
         if flags & 0xFF == _STRUCT:

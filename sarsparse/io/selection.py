@@ -130,13 +130,18 @@ class Selection:
         return ph.assign_attrs(absent="; ".join(absent)) if absent else ph
 
     def _absent(self, ph: xr.Dataset) -> list[str]:
+        """Gaps between the passes and azimuths that are there show in the data itself, and are left out."""
         absent = [name for name in self.polarizations or () if name not in ph["polarization"].values]
-        if self.passes and (passes := np.setdiff1d(self.passes, ph["pass_id"].values).tolist()):
+        there = ph["pass_id"].values
+        first, last = there.min(), there.max()
+        if passes := [number for number in self.passes or () if not first <= number <= last]:
             absent.append(passes_in_words(passes))
         if self.span:
             asked = np.arange(np.ceil(self.span[0]), np.floor(sum(self.span))).astype(int) % 360
-            if degrees := np.setdiff1d(asked, whole_degrees(ph["azimuth"].values)).tolist():
-                absent.append(f"azimuth {degrees_in_words(degrees)}")
+            found = np.isin(asked, whole_degrees(ph["azimuth"].values))
+            beyond = (found.cumsum() == 0) | (found[::-1].cumsum() == 0)[::-1]
+            if beyond.any():
+                absent.append(f"azimuth {degrees_in_words(asked[beyond].tolist())}")
         return absent
 
     def __str__(self) -> str:

@@ -37,6 +37,8 @@ _HEADINGS = {
     "height": "height",
 }
 _TEXT = ("name", "target", "id")
+_SUMS = ("total", "totals", "sum", "average", "mean")
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?:([.,])\d{3}(?=(?!\1)[.,]\d)|( )\d{3}(?!\d))")  # 1,009.97  1 009,97
 _NUMBER = re.compile(rf"([-+]?)\s*((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*{_METRES}?", re.I)
 
 Row = tuple[int, list[str]]  # line number and cells
@@ -95,9 +97,15 @@ def _text(file: Path) -> str:
 def _rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are neither empty nor comments."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    unpaired = text.count('"') % 2
     try:
         for cells in reader:
-            cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells]
+            if any("\n" in cell for cell in cells) and unpaired:
+                raise InputError(f"a quote is still open at line {reader.line_num}")
+            cells = [
+                re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", unicodedata.normalize("NFC", cell)).strip()
+                for cell in cells
+            ]
             if any(cells) and not _is_comment(cells):
                 yield reader.line_num, cells
     except csv.Error as error:
@@ -107,6 +115,15 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 def _is_comment(cells: list[str]) -> bool:
     """A row that starts with #, other than "# x, y" and a target such as "#1"."""
     return cells[0].startswith("#") and not (_is_heading(cells) or any(map(_NUMBER.fullmatch, cells[1:])))
+
+
+def _is_furniture(cells: list[str]) -> bool:
+    """A spreadsheet's row of sums, or a row of units that says metres."""
+    words = [cell.casefold().strip("()[]:") for cell in cells if cell]
+    in_metres = sum(bool(re.fullmatch(_METRES, word)) for word in words) >= 2
+    return words[0] in _SUMS or (
+        in_metres and not any(re.search(r"\d|^(?:mm|cm|km|ft)$", word) for word in words)
+    )
 
 
 def _meaning(heading: str, units: str = f"(?:(?:in)?{_METRES})?") -> str | None:
@@ -125,7 +142,7 @@ def _table(text: str) -> tuple[list[str], list[Row]]:
         rows = _rows(text, separator) if separator in text else iter(())
         for _, heading in rows:
             if _is_heading(heading):
-                return heading, [row for row in rows if row[1] != heading]
+                return heading, [row for row in rows if row[1] != heading and not _is_furniture(row[1])]
     raise InputError("it has no heading with the columns x and y, such as: name,x,y,z")
 
 
@@ -156,7 +173,10 @@ def _fields(cells: list[str], heading: list[str], columns: dict[str, int]) -> di
 
 def _number(key: str, cell: str, mixed: bool) -> float:
     """`mixed` says that the table has both decimal marks, so that a comma may be marking thousands."""
-    match = _NUMBER.fullmatch(re.sub("[−–]", "-", unicodedata.normalize("NFKC", cell)))
+    text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", cell))
+    if grouped := _GROUPED.match(text):
+        text = text.replace(grouped[1] or grouped[2], "", 1)
+    match = _NUMBER.fullmatch(text)
     if not match:
         raise InputError(f"{key} must be a number in metres, not {cell!r}")
     if mixed and re.fullmatch(r"[1-9]\d{0,2},\d{3}", match[2]):
