@@ -1,0 +1,252 @@
+"""Moves between supports, by the sweep operator.
+
+Sweeping H and b on a support leaves a matrix T and a vector r. With d = T[m, m], flipping atom m in
+or out changes the score by h (|r[m]|²/d − occam · ln|d|) ± bias[m], and T by a rank-one term. Only the
+diagonal of T and the rows of active atoms are stored, so a flip costs O(K n).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sarsparse.bayes._algebra import accumulate, kernel, pivot_gain, power
+
+LARGEST_CLUSTER = 8
+
+
+class State(NamedTuple):
+    precision: np.ndarray  # (C, n, n) H
+    bias: np.ndarray  # (n,)
+    half: float
+    occam: float
+    fixed_size: bool
+    swept: np.ndarray  # (C, n, n): row k is T[members[k]]
+    residual: np.ndarray  # (C, n) r
+    pivot: np.ndarray  # (C, n) diagonal of T
+    active: np.ndarray  # (n,) bool
+    members: np.ndarray  # (n,) active atoms first
+    place: np.ndarray  # (n,) of each active atom in `members`
+    count: np.ndarray  # (1,) of active atoms
+    tally: np.ndarray  # (2,) the score, and Σ 1/pivot as a measure of rounding error gathered
+    counting: np.ndarray  # 0, 1, 2, …
+    weights: np.ndarray  # (n,) scratch
+
+
+@kernel
+def flip(state: State, atom: int) -> None:
+    """Add the atom or drop it."""
+    swept, residual, pivot, members = state.swept, state.residual, state.pivot, state.members
+    count, adding = state.count[0], not state.active[atom]
+    own, sign = (count, 1.0) if adding else (state.place[atom], -1.0)
+    state.tally[0] += sign * state.bias[atom]
+    for c in range(swept.shape[0]):
+        row, source = swept[c, own], state.precision[c, atom]
+        if adding:
+            for n in range(row.size):
+                row[n] = source[n]
+            for k in range(count):
+                state.weights[k] = -source[members[k]]
+            accumulate(row, state.weights, swept[c], state.counting, count)
+            for k in range(count):
+                row[members[k]] = swept[c, k, atom].conjugate()
+        inverse = 1.0 / pivot[c, atom]
+        state.tally[0] += state.half * pivot_gain(residual[c, atom], pivot[c, atom], adding, state.occam)
+        state.tally[1] += abs(inverse)
+        for k in range(count):
+            if k != own:
+                factor = swept[c, k, atom] * inverse
+                for n in range(row.size):
+                    swept[c, k, n] -= factor * row[n]
+                swept[c, k, atom] = sign * factor
+        step = residual[c, atom] * inverse
+        for n in range(row.size):
+            residual[c, n] -= row[n].conjugate() * step
+            pivot[c, n] -= power(row[n]) * inverse
+            row[n] *= sign * inverse
+        residual[c, atom], pivot[c, atom], row[atom] = sign * step, -inverse, -inverse
+        if not adding:
+            for n in range(row.size):
+                row[n] = swept[c, count - 1, n]
+    members[own] = atom if adding else members[count - 1]
+    state.place[members[own]] = own
+    state.active[atom] = adding
+    state.count[0] += 1 if adding else -1
+
+
+@kernel
+def move(state: State, atoms: np.ndarray, target: np.ndarray) -> None:
+    """Make `atoms` agree with `target` (n,) bool, dropping first so that every step is admissible."""
+    for stage in range(2):
+        for atom in atoms:
+            if state.active[atom] != target[atom] and target[atom] == (stage == 1):
+                flip(state, atom)
+
+
+@kernel
+def swap_gains(state: State, member: int, rivals: np.ndarray, gains: np.ndarray) -> None:
+    """The score change if each of `rivals` took the member's place; −∞ for other members."""
+    for i in range(rivals.size):
+        gains[i] = -math.inf if state.active[rivals[i]] else state.bias[rivals[i]] - state.bias[member]
+    for c in range(state.swept.shape[0]):
+        row, residual, pivot = state.swept[c, state.place[member]], state.residual[c], state.pivot[c]
+        loss = pivot_gain(residual[member], pivot[member], False, state.occam)
+        inverse = 1.0 / pivot[member]
+        step = residual[member] * inverse
+        for i in range(rivals.size):
+            n = rivals[i]
+            freed = residual[n] - row[n].conjugate() * step
+            gain = pivot_gain(freed, pivot[n] - power(row[n]) * inverse, True, state.occam)
+            gains[i] += state.half * (loss + gain)
+
+
+@kernel
+def _normalise(gains: np.ndarray, chances: np.ndarray) -> float:
+    """Fill `chances` with the softmax of `gains`, and return the log of its normaliser."""
+    top, total = -math.inf, 0.0
+    for i in range(gains.size):
+        top = max(top, gains[i])
+    for i in range(gains.size):
+        chances[i] = math.exp(gains[i] - top) if gains[i] > top - 50.0 else 0.0
+        total += chances[i]
+    for i in range(gains.size):
+        chances[i] /= total
+    return top + math.log(total)
+
+
+@kernel
+def _choose(chances: np.ndarray, uniform: float) -> int:
+    choice = 0
+    for i in range(chances.size):
+        if chances[i] > 0.0 and uniform >= 0.0:
+            choice = i
+            uniform -= chances[i]
+    return choice
+
+
+@kernel
+def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, uniforms: np.ndarray) -> None:
+    """Gibbs steps that put each member in turn anywhere among `rivals`, which include it."""
+    gains = np.empty(rivals.size)
+    for k in range(members.size):
+        swap_gains(state, members[k], rivals, gains)
+        for i in range(rivals.size):
+            if rivals[i] == members[k]:
+                gains[i] = 0.0
+        _normalise(gains, gains)
+        rival = rivals[_choose(gains, uniforms[k])]
+        if rival != members[k]:
+            flip(state, members[k])
+            flip(state, rival)
+
+
+@kernel
+def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarray) -> None:
+    """The cluster's upper triangle of T, with r in the last column, active atoms first."""
+    swept, active, size = state.swept, state.active, 0
+    for stage in range(2):
+        for i in range(atoms.size):
+            if active[atoms[i]] == (stage == 0):
+                order[size], size = i, size + 1
+    for c in range(swept.shape[0]):
+        for i in range(size):
+            m = atoms[order[i]]
+            local[0, c, i, i], local[0, c, i, size] = state.pivot[c, m], state.residual[c, m]
+            for j in range(i + 1, size):
+                n = atoms[order[j]]
+                if active[m]:
+                    local[0, c, i, j] = swept[c, state.place[m], n]
+                else:
+                    entry = state.precision[c, m, n]
+                    for k in range(state.count[0]):
+                        entry -= state.precision[c, m, state.members[k]] * swept[c, k, n]
+                    local[0, c, i, j] = entry
+
+
+@kernel
+def _enumerate(
+    state: State, atoms: np.ndarray, stack: np.ndarray, local: np.ndarray, gains: np.ndarray
+) -> None:
+    """gains[f] = the score change if the atoms at the set bits of f all flipped; depth first."""
+    order, upcoming, flips, growth = stack[0], stack[1], stack[2], stack[3]
+    size, depth = atoms.size, 0
+    _gather(state, atoms, order, local)
+    for f in range(gains.size):
+        gains[f] = -math.inf
+    gains[0], upcoming[0], flips[0], growth[0] = 0.0, 0, 0, 0
+    while depth >= 0:
+        i = upcoming[depth]
+        if i == size:
+            if state.fixed_size and growth[depth] != 0:
+                gains[flips[depth]] = -math.inf
+            depth -= 1
+            continue
+        upcoming[depth] += 1
+        adding = not state.active[atoms[order[i]]]
+        sign = 1 if adding else -1
+        gain = gains[flips[depth]] + sign * state.bias[atoms[order[i]]]
+        for c in range(local.shape[1]):
+            gain += state.half * pivot_gain(
+                local[depth, c, i, size], local[depth, c, i, i].real, adding, state.occam
+            )
+        if gain == -math.inf:
+            continue
+        for c in range(local.shape[1]):
+            for j in range(i + 1, size):
+                factor = local[depth, c, i, j].conjugate() * (1.0 / local[depth, c, i, i].real)
+                for k in range(j, size + 1):
+                    local[depth + 1, c, j, k] = local[depth, c, j, k] - factor * local[depth, c, i, k]
+        depth += 1
+        upcoming[depth], growth[depth] = i + 1, growth[depth - 1] + sign
+        flips[depth] = flips[depth - 1] | (1 << order[i])
+        gains[flips[depth]] = gain
+
+
+LOOK, DRAW, FORCE = range(3)
+
+
+@kernel
+def visit_clusters(
+    state: State,
+    atoms: np.ndarray,
+    edges: np.ndarray,
+    action: int,
+    uniforms: np.ndarray,
+    target: np.ndarray,
+    gains: np.ndarray,
+    inclusion: np.ndarray,
+) -> float:
+    """Take each cluster's exact posterior given all other atoms, and act on it.
+
+    Cluster k is atoms[edges[k]:edges[k + 1]]; its 2^size gains follow the previous cluster's in `gains`.
+    LOOK fills `inclusion`. DRAW takes a Gibbs step. FORCE steps to `target`, and returns the log
+    probability that DRAW would have done the same.
+    """
+    side = LARGEST_CLUSTER + 1
+    local = np.empty((side, state.swept.shape[0], side, side), state.swept.dtype)
+    stack = np.empty((4, side), np.int64)
+    scratch = np.empty(1 << LARGEST_CLUSTER)
+    start, log_chance = 0, 0.0
+    for k in range(edges.size - 1):
+        cluster = atoms[edges[k] : edges[k + 1]]
+        table, chances = gains[start : start + (1 << cluster.size)], scratch[: 1 << cluster.size]
+        start += table.size
+        _enumerate(state, cluster, stack, local, table)
+        log_total = _normalise(table, chances)
+        flips = _choose(chances, uniforms[k]) if action == DRAW else 0
+        for i in range(cluster.size):
+            active = state.active[cluster[i]]
+            if action == DRAW:
+                target[cluster[i]] = active != ((flips >> i) & 1 == 1)
+            elif action == FORCE:
+                flips |= (active != target[cluster[i]]) << i
+            else:
+                inclusion[cluster[i]] = 0.0
+                for f in range(chances.size):
+                    inclusion[cluster[i]] += chances[f] * (active != ((f >> i) & 1 == 1))
+        log_chance += table[flips] - log_total
+        if log_chance == -math.inf:
+            break
+        if flips:
+            move(state, cluster, target)
+    return log_chance

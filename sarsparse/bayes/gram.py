@@ -1,0 +1,72 @@
+"""The engine's entry for callers who hold AᴴA and Aᴴy."""
+
+from typing import Any
+
+import numpy as np
+
+from sarsparse.bayes.beam import beam_search
+from sarsparse.bayes.checks import bounded, indices, numbers, whole
+from sarsparse.bayes.data import Data
+from sarsparse.bayes.metric import build_metric
+from sarsparse.bayes.posterior import Posterior
+from sarsparse.bayes.prior import Prior
+from sarsparse.bayes.refine import Effort, refine
+from sarsparse.errors import InputError
+
+
+def fbmp_gram(
+    gram: Any,
+    correlation: Any,
+    *,
+    log_odds: Any,
+    signal_var: Any,
+    noise_var: Any,
+    beam: int = 5,
+    start: Any = None,
+    hypotheses: int = 16,
+    draws: int = 16,
+) -> Posterior:
+    """The posterior of C channels with one support, from their sufficient statistics.
+
+    Args:
+        gram: (C, N, N) AᴴA, Hermitian and positive semidefinite.
+        correlation: (C, N) Aᴴy.
+        log_odds: (N,) prior ln(p / (1 − p)) of each column.
+        signal_var: (N,) variance of each active coefficient.
+        noise_var: per sample; one number, or (C,).
+        beam: survivors at each level of the tree search.
+        start: a good support, as column numbers or a mask. It takes the place of the tree search.
+        hypotheses: how many supports to rank.
+        draws: the least number of Gibbs passes, raised up to fourfold until the chains agree. Few
+            suffice for `inclusion`; the moments and credible sets want a few hundred.
+
+    Log joints are relative to the likelihood of the empty support, and estimates are (N, C).
+    """
+    gram, correlation = numbers(gram, "gram"), numbers(correlation, "correlation")
+    if correlation.ndim != 2 or gram.shape != (*correlation.shape, correlation.shape[1]):
+        raise InputError(
+            f"gram must be (C, N, N) and correlation (C, N), not {gram.shape} and {correlation.shape}"
+        )
+    channels, count = correlation.shape
+    data = Data(
+        gram=lambda rows, columns: gram[:, rows[:, None], columns],
+        correlation=correlation.astype(np.result_type(gram, correlation)),
+        column_energy=gram.diagonal(axis1=1, axis2=2).real,
+        energy=np.zeros(channels),
+        samples=np.zeros(channels, int),
+        single=False,
+    )
+    prior = Prior(
+        log_odds=bounded(log_odds, "log_odds", count),
+        signal_var=np.tile(bounded(signal_var, "signal_var", count, 0), (channels, 1)),
+        noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
+        means=np.zeros(1),
+    )
+    metric = build_metric(data, prior)
+    problem = metric.pose(np.arange(count), gram)
+    if start is None:
+        seeds, _ = beam_search(problem, whole(beam, "beam", 1), metric.depth)
+    else:
+        seeds = indices(start, "start", count)[None]
+    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
+    return Posterior(metric, refine(problem, seeds, effort, np.random.default_rng(0)))
