@@ -25,6 +25,10 @@ class Data(NamedTuple):
         return 1.0 if self.correlation.dtype.kind == "c" else 0.5
 
     @property
+    def channels(self) -> int:
+        return len(self.correlation)
+
+    @property
     def count(self) -> int:
         return self.correlation.shape[1]
 
@@ -51,7 +55,7 @@ class Channels:
         column_energy = np.array([dictionary.energies() for dictionary in self.dictionaries])
         if not column_energy.max() < np.inf:
             raise InputError("A holds NaN or infinity")
-        correlation = np.array([dictionary.adjoint(vector) for dictionary, vector in self.pairs])
+        correlation = self.adjoint(self.vectors)
         if not np.isfinite(correlation).all():
             raise InputError("A gives NaN or infinity")
         if column_energy.min() == 0:
@@ -60,6 +64,10 @@ class Channels:
         energy = np.array([np.vdot(vector, vector).real for vector in self.vectors])
         samples = np.array([len(vector) for vector in self.vectors])
         return Data(self.gram, correlation, column_energy, energy, samples, self.single)
+
+    def adjoint(self, vectors: list[np.ndarray]) -> np.ndarray:
+        """(C, N) Aᴴr, for one vector r in each channel."""
+        return np.array([A.adjoint(vector) for (A, _), vector in zip(self.pairs, vectors, strict=True)])
 
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.array([dictionary.gram(rows, columns) for dictionary in self.dictionaries])

@@ -62,11 +62,11 @@ def fbmp_gram(
         noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
         means=np.zeros(1),
     )
+    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
     metric = build_metric(data, prior)
     problem = metric.pose(np.arange(count), gram)
     if start is None:
-        seeds, _ = beam_search(problem, whole(beam, "beam", 1), metric.depth)
+        seeds = beam_search(problem, whole(beam, "beam", 1), metric.depth).leaders(hypotheses)
     else:
-        seeds = indices(start, "start", count)[None]
-    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
+        seeds = [problem.mask(indices(start, "start", count))]
     return Posterior(metric, refine(problem, seeds, effort, np.random.default_rng(0)))

@@ -49,10 +49,8 @@ class Metric(NamedTuple):
 
     def pose_lazily(self, matrix: np.ndarray) -> Problem:
         """For the tree search alone, which then computes just the rows of H that it needs."""
-        count = self.data.count
-        problem = self._atoms(np.arange(count), self.data.column_energy)
-        rows = np.empty((len(self.weight), count, count), problem.drive.dtype)
-        return problem._replace(rows=rows, slot=np.full(count, -1), matrix=np.asarray(matrix, rows.dtype))
+        problem = self._atoms(np.arange(self.data.count), self.data.column_energy)
+        return problem._replace(matrix=np.asarray(matrix, problem.drive.dtype))
 
     def _atoms(self, columns: np.ndarray, column_energy: np.ndarray) -> Problem:
         """Everything but H."""
@@ -74,7 +72,13 @@ class Metric(NamedTuple):
         )  # fmt: skip
 
 
-def build_metric(data: Data, prior: Prior, criterion: str = "map", size: int | None = None) -> Metric:
+def build_metric(
+    data: Data,
+    prior: Prior,
+    criterion: str = "map",
+    size: int | None = None,
+    models: list[np.ndarray] | None = None,
+) -> Metric:
     half, noise_var = data.half, prior.noise_var
     offset = -half * float(data.samples @ np.log(np.pi / half * noise_var) + (data.energy / noise_var).sum())
     weight, ridge, depth = 1 / noise_var, np.zeros((len(noise_var), 1)), 2
@@ -89,7 +93,7 @@ def build_metric(data: Data, prior: Prior, criterion: str = "map", size: int | N
         bonus = np.array([-half * sum(penalties)])
     if criterion in ("map", "zellner"):
         bonus = bonus + (prior.log_odds - math.log(len(prior.means)))
-        offset -= _log_normaliser(prior.log_odds, data.count, size)
+        offset -= _log_normaliser(prior.log_odds, data.count, size, models)
         p = prior.p_active
         depth = tail_depth(column_sum(p, data.count), column_sum(p * (1 - p), data.count))
     depth = min(depth, int(data.samples.max()) or data.count)
@@ -101,8 +105,12 @@ def information_penalty(criterion: str, samples: int, columns: int) -> float:
     return {"glrt": 0.0, "aic": 2.0, "bic": math.log(samples), "ric": 2 * math.log(columns)}[criterion]
 
 
-def _log_normaliser(log_odds: np.ndarray, count: int, size: int | None) -> float:
+def _log_normaliser(
+    log_odds: np.ndarray, count: int, size: int | None, models: list[np.ndarray] | None
+) -> float:
     """ln of the sum, over the admissible supports, of the product of their prior odds."""
+    if models is not None:
+        return float(np.logaddexp.reduce([np.broadcast_to(log_odds, count)[model].sum() for model in models]))
     if size is None:
         return column_sum(np.logaddexp(0, log_odds), count)
     totals = np.zeros(count + 1)  # over the supports of each size in turn, within the first n columns

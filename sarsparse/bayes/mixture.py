@@ -24,20 +24,24 @@ class Mixture:
     sampled: bool = False
 
     @classmethod
-    def over(cls, problem: Problem, supports: np.ndarray, scores: np.ndarray, *doubts: str) -> "Mixture":
+    def over(cls, problem: Problem, supports: np.ndarray, scores: np.ndarray) -> "Mixture":
         """The posterior if these were the only supports."""
         weights = np.exp(scores - scores.max())
         weights /= weights.sum()
         inclusion = np.bincount(
             supports.ravel() + 1, weights.repeat(supports.shape[1]), len(problem.bias) + 1
         )
-        return cls(problem, supports, weights, scores, 1.0, np.minimum(inclusion[1:], 1.0), doubts)
+        return cls(problem, supports, weights, scores, 1.0, np.minimum(inclusion[1:], 1.0))
 
     @property
     def best(self) -> np.ndarray:
         """The atoms of the most probable support."""
         atoms = self.supports[self.scores.argmax()]
         return atoms[atoms >= 0]
+
+    def leaders(self, count: int) -> list[np.ndarray]:
+        """The most probable supports, as (n,) bool."""
+        return [self.problem.mask(self.supports[i]) for i in np.argsort(-self.scores, kind="stable")[:count]]
 
     @cached_property
     def components(self) -> tuple[np.ndarray, np.ndarray, Fit]:

@@ -1,5 +1,6 @@
 """The result of a search, in terms of the user's own columns."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ class Posterior:
         doubts: reasons, in words, to think that the search missed part of the posterior.
     """
 
-    def __init__(self, metric: Metric, mixture: Mixture) -> None:
+    def __init__(self, metric: Metric, mixture: Mixture, doubts: Sequence[str] = ()) -> None:
         self._metric, self._mixture, self._problem = metric, mixture, mixture.problem
         self._count = metric.data.count
         self._order = np.argsort(-mixture.scores, kind="stable")
@@ -37,7 +38,7 @@ class Posterior:
         odds = np.exp(scores - scores[0])
         self.log_joint = scores + metric.offset
         self.probability = odds * (mixture.coverage / odds.sum())
-        self.coverage, self.doubts = mixture.coverage, mixture.doubts
+        self.coverage, self.doubts = mixture.coverage, (*mixture.doubts, *doubts)
 
     def __repr__(self) -> str:
         best = f"best has {len(self.supports[0])} of {self._count} columns, probability {self.probability[0]:.3g}"

@@ -31,13 +31,12 @@ class Visit(NamedTuple):
     inclusion: np.ndarray  # (n,) given the other clusters' state
 
 
-def refine(problem: Problem, seeds: np.ndarray, effort: Effort, rng: np.random.Generator) -> Mixture:
+def refine(problem: Problem, seeds: list[np.ndarray], effort: Effort, rng: np.random.Generator) -> Mixture:
     """The posterior as two strata: ranked supports with exact ratios, and Gibbs draws from the rest.
 
-    `seeds` (S, K) are admissible supports to start from.
+    `seeds` are admissible supports to start from, each (n,) bool.
     """
-    scores = problem.fit(seeds).score
-    leads = [(scores[i], problem.mask(seeds[i])) for i in np.argsort(-scores)[: effort.hypotheses]]
+    leads = list(zip(problem.fit(pack(np.array(seeds))).score, seeds, strict=True))
     for restart in range(RESTARTS):
         start_score, start = max(leads, key=lambda lead: lead[0])
         walker = Walker(problem, start)

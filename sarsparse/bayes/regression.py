@@ -1,0 +1,105 @@
+"""`fbmp`: sparse Bayesian regression for any dictionary."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sarsparse.bayes.checks import bounded, indices, numbers, whole
+from sarsparse.bayes.data import Channels, Data
+from sarsparse.bayes.learning import Given
+from sarsparse.bayes.metric import BAYESIAN, CRITERIA
+from sarsparse.bayes.posterior import Posterior
+from sarsparse.bayes.solver import Solver
+from sarsparse.errors import InputError
+
+
+def fbmp(
+    A: Any,
+    y: Any,
+    p_active: Any = None,
+    signal_var: Any = None,
+    noise_var: Any = None,
+    beam: int = 5,
+    refine: bool = True,
+    *,
+    means: Any = None,
+    criterion: str = "map",
+    size: int | None = None,
+    models: Sequence[Any] | None = None,
+    seed: int = 0,
+) -> Posterior:
+    """The posterior of a sparse x in y = A x + noise, by fast Bayesian matching pursuit.
+
+    Each coefficient is zero, or with probability `p_active` Gaussian. The noise is white and Gaussian.
+    If A or y is complex, both are circular. Priors left as None are learned from the data.
+
+    Args:
+        A: (M, N) array, sparse matrix or linear operator; or a list with one for each vector in `y`.
+            An operator may offer `gram(rows, columns)`, that block of AᴴA, and `column_norms()`.
+        y: (M,) measurements; or C vectors that share a support, as (M, C) or a list of arrays.
+        p_active: prior probability that a column is active; one number, or (N,).
+        signal_var: variance of an active coefficient; one number, (N,), or (N, C) or (1, C).
+        noise_var: E|noise|² per sample; one number, or (C,).
+        beam: survivors at each level of the tree search.
+        refine: go on past the tree with add, drop and swap moves. False is the published search alone.
+        means: the values, each as likely, about which an active coefficient lies. The default is 0.
+        criterion: "map", or another selection rule: "ml", "zellner", "glrt", "aic", "bic" or "ric".
+        size: the number of active columns, if known.
+        models: the only admissible supports, if they can be listed.
+        seed: of the sampler. The same call always gives the same result.
+    """
+    channels = Channels(A, y)
+    data = channels.statistics()
+    given = Given(
+        log_odds=None if p_active is None else _log_odds(bounded(p_active, "p_active", data.count, 0, 1)),
+        signal_var=None if signal_var is None else _signal_var(signal_var, data),
+        noise_var=None
+        if noise_var is None
+        else _per_channel(bounded(noise_var, "noise_var", data.channels, 0), data),
+        means=np.zeros(1) if means is None else _means(means, data),
+    )
+    if criterion not in CRITERIA:
+        raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
+    if criterion == "glrt" and size is None and models is None:
+        raise InputError("criterion 'glrt' always prefers more columns: give size or models")
+    if criterion not in BAYESIAN and given.means.any():
+        raise InputError(f"criterion {criterion!r} takes no means")
+    if models is not None and (size is not None or len(given.means) > 1):
+        raise InputError("models cannot be combined with size, or with more than one value in means")
+    size = None if size is None else whole(size, "size", 0, data.count)
+    listed = None if models is None else _models(models, data.count)
+    return Solver(
+        channels, data, given, criterion, size, listed, whole(beam, "beam", 1), refine, seed
+    ).solve()
+
+
+def _log_odds(probability: np.ndarray) -> np.ndarray:
+    return np.log(probability / (1 - probability))
+
+
+def _per_channel(values: np.ndarray, data: Data) -> np.ndarray:
+    return values if len(values) == data.channels else values.repeat(data.channels, axis=0)
+
+
+def _signal_var(value: Any, data: Data) -> np.ndarray:
+    """As (C, N or 1)."""
+    per_channel = np.ndim(value) == 2 and np.shape(value)[1] == data.channels
+    rows = np.transpose(value) if per_channel else [value]
+    return _per_channel(np.array([bounded(row, "signal_var", data.count, 0) for row in rows]), data)
+
+
+def _means(value: Any, data: Data) -> np.ndarray:
+    means = np.atleast_1d(numbers(value, "means"))
+    if means.ndim != 1 or not 0 < len(np.unique(means)) == len(means):
+        raise InputError("means must be a list of one or more distinct numbers")
+    if data.half < 1 and means.imag.any():
+        raise InputError("means are complex, but A and y are real")
+    return means if data.half == 1 else means.real
+
+
+def _models(models: Sequence[Any], count: int) -> list[np.ndarray]:
+    supports = [indices(model, "each of models", count) for model in models]
+    if not 0 < len({frozenset(support.tolist()) for support in supports}) == len(supports):
+        raise InputError("models must be a list of one or more distinct supports")
+    return supports

@@ -1,0 +1,97 @@
+"""Choosing the few columns worth searching, out of millions."""
+
+import numpy as np
+from scipy.special import expit, gammainccinv
+
+from sarsparse.bayes.data import Channels, Data
+from sarsparse.bayes.mixture import Mixture
+from sarsparse.bayes.prior import Prior
+
+POOL = 2**14  # columns that each round adds to those whose Gram entries are looked at
+RIVALS = 12  # proposed with each peak, and for each member
+RIVAL_COHERENCE = 0.3
+MOST_PEAKS = 256  # in one round
+FAINT = 1e-3  # the probability from which a column is worth searching
+MOST_FAINT = 512  # in one round
+
+
+class Screen:
+    """Proposes columns from their correlation with a residual, at one product with Aᴴ for each update."""
+
+    def __init__(self, channels: Channels, data: Data) -> None:
+        self.channels, self.data = channels, data
+        self.correlation, self.energy = data.correlation, data.energy
+        self.members, self.amplitudes = np.zeros(0, int), np.zeros((len(data.energy), 0))
+        self.chances = np.zeros(data.count)  # of each column, if it were added to the members
+        self.pool = np.zeros(0, int)
+        self.preference: np.ndarray | float = 0.0
+
+    def update(self, prior: Prior, mixture: Mixture) -> None:
+        """Take the residual of the best support."""
+        problem, atoms, data = mixture.problem, mixture.best, self.data
+        self.members, self.amplitudes = problem.columns[atoms], problem.fit(atoms[None]).mean[:, 0]
+        residuals = self.channels.residuals(self.members, self.amplitudes)
+        self.energy = np.array([np.vdot(residual, residual).real for residual in residuals])
+        self.correlation = self.channels.adjoint(residuals)
+        self.preference = prior.log_odds - np.log(prior.p_active.mean()) + np.log1p(-prior.p_active)
+        gain = np.zeros(data.count) + prior.log_odds
+        variances = prior.signal_var + np.mean(np.abs(prior.means) ** 2)
+        for c, (variance, noise) in enumerate(zip(variances, prior.noise_var, strict=True)):
+            snr = data.column_energy[c % len(data.column_energy)] * (variance / noise)
+            gain += data.half * (
+                _power(self.correlation[c]) * (variance / noise**2 / (1 + snr)) - np.log1p(snr)
+            )
+        self.chances = expit(gain)
+
+    def propose(self, least: int) -> np.ndarray:
+        """The residual's peaks, rivals for those and for the members, and faint columns; `least` or more."""
+        noise = np.maximum(self.energy / self.data.samples, 1e-300)[:, None]
+        strength = self._strength(self.correlation, self.data.column_energy, noise) + self.preference
+        strongest = _largest(strength, max(POOL, least))
+        self.pool = np.union1d(self.pool, strongest)
+        faint = _largest(self.chances, MOST_FAINT) if self.chances.any() else strongest[:0]
+        found = [strongest[_largest(strength[strongest], least)], faint[self.chances[faint] > FAINT]]
+        return np.unique(np.concatenate(found + self._pursue(noise)))
+
+    def _pursue(self, noise: np.ndarray) -> list[np.ndarray]:
+        """Matching pursuit within the pool, so that one bright column's sidelobes do not fill the proposal."""
+        data, pool = self.data, self.pool
+        correlation, norms = self.correlation[:, pool], data.column_energy[:, pool]
+        preference = np.broadcast_to(self.preference, data.count)[pool]
+        found, energy = [], self.energy
+        for member, amplitude in zip(self.members, self.amplitudes.T, strict=True):
+            overlap, near = self._overlap(member, norms)
+            freed = correlation[:, near] + overlap[:, near] * amplitude[:, None]
+            found.append(pool[near[_largest(self._strength(freed, norms[:, near], noise), RIVALS)]])
+
+        noise_peak = gammainccinv(data.half * len(noise), 1 / data.count)
+        for _ in range(min(MOST_PEAKS, int(data.samples.min()) // 2)):
+            strength = self._strength(correlation, norms, noise) + preference
+            peak = strength.argmax()
+            if strength[peak] < noise_peak:
+                break
+            overlap, near = self._overlap(pool[peak], norms)
+            found += [pool[near[_largest(strength[near], RIVALS)]], pool[[peak]]]
+            amplitude = correlation[:, peak] / norms[:, peak]
+            energy = np.maximum(energy - _power(amplitude) * norms[:, peak], 1e-12 * self.energy)
+            noise = np.maximum(energy / data.samples, 1e-300)[:, None]
+            correlation -= overlap * amplitude[:, None]
+        return found
+
+    def _overlap(self, column: int, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pool's inner products with a column, and the places in the pool that are coherent with it."""
+        overlap = self.data.gram(np.array([column]), self.pool)[:, 0].conj()
+        least = RIVAL_COHERENCE**2 * self.data.column_energy[:, [column]] * norms
+        return overlap, np.flatnonzero((_power(overlap) > least).any(axis=0))
+
+    def _strength(self, correlation: np.ndarray, norms: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """The log likelihood ratio of fitting each column alone."""
+        return (_power(correlation) / norms * (self.data.half / noise)).sum(axis=0)
+
+
+def _power(values: np.ndarray) -> np.ndarray:
+    return values.real**2 + values.imag**2
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
