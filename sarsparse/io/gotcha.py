@@ -55,10 +55,10 @@ def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[x
     labels = [label(path) or Label(1, "HH", 0, 360) for path in paths]
     passes, channels, starts, widths, targets = (np.array(column) for column in zip(*labels, strict=True))
     if len(set(targets)) > 1:
-        other = paths[int(np.argmax(targets != targets[0]))]
+        other = next(path for path, name in zip(paths, labels, strict=True) if name.target != targets[0])
         raise InputError(f"{paths[0]} and {other} are of different scenes: load one at a time")
     narrowed, attrs = selection.channels(set(channels.tolist()))
-    keep = np.flatnonzero(narrowed.keeps(passes, channels, starts, widths))
+    keep = np.flatnonzero(narrowed.keeps(passes, channels, starts, widths)).tolist()
     chosen = _without_copies([(labels[index], paths[index]) for index in keep])
     with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
         opened = [_open(Stamp.of(path), name, autofocus) for name, path in chosen]

@@ -57,7 +57,7 @@ class Hdf5Matrix(NamedTuple):
     def read(self, path: str, rows: slice, transposed: bool) -> list[np.ndarray]:
         import h5py
 
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             block = file[self.name][:, rows].T if transposed else file[self.name][rows]
         return [block["real"], block["imag"]] if block.dtype.names else [block.real, block.imag]
 
@@ -219,5 +219,5 @@ def _read_hdf5(path: Path, vectors: Collection[str], matrices: Collection[str], 
             part = item.dtype["real"] if item.dtype.names else np.empty(0, item.dtype).real.dtype
             found.matrices[dotted] = Hdf5Matrix(item.shape, (part.str,) * (2 if is_complex else 1), name)
 
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(path, "r") as file:
         file.visititems(visit)

@@ -14,7 +14,6 @@ from pathlib import Path
 import finufft
 import numpy as np
 import xarray as xr
-from scipy.signal.windows import taylor
 
 from sarsparse import phase_history
 from sarsparse.errors import InputError
@@ -87,6 +86,8 @@ def read_chip(path: Path) -> tuple[np.ndarray, _Header]:
 
 def _weight(offset: np.ndarray, sidelobes: int) -> np.ndarray:
     """The Taylor weighting, of mean 1, at offsets from the middle of the band in units of its width."""
+    from scipy.signal.windows import taylor  # slow to import, and a refusal should not wait for it
+
     nodes = (np.arange(1024) + 0.5) / 1024 - 0.5
     return np.interp(offset, nodes, taylor(len(nodes), nbar=4, sll=sidelobes, norm=False))
 

@@ -116,7 +116,7 @@ def _in_memory(stored: xr.Dataset) -> xr.Dataset:
 def _opened(path: PathLike, limit: int, on_disk: str = "") -> Iterator[xr.Dataset]:
     """The file as stored, once its version and the size of all but the variable `on_disk` have passed."""
     with reading(path, "a NetCDF file"):
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r") as file:
             if _VERSION not in file.attrs:
                 raise InputError("it was not written by sarsparse; from_arrays takes your own phase history")
             if (version := int(np.ravel(file.attrs[_VERSION])[0])) > FORMAT_VERSION:
@@ -167,6 +167,6 @@ def _check_pulses(ph: xr.Dataset) -> None:
 
 
 def _parts(path: str, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(path, "r") as file:
         block = file["signal"][rows]
     return block[..., 0], block[..., 1]

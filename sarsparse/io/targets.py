@@ -39,7 +39,7 @@ _HEADINGS = {
 _TEXT = ("name", "target", "id")
 _SUMS = ("total", "totals", "sum", "average", "mean")
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?:([.,])\d{3}(?=(?!\1)[.,]\d)|( )\d{3}(?!\d))")  # 1,009.97  1 009,97
-_NUMBER = re.compile(rf"([-+]?)\s*((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*{_METRES}?", re.I)
+_NUMBER = re.compile(rf"([-+]?)\s*((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?)\s*{_METRES}?", re.I)
 
 Row = tuple[int, list[str]]  # line number and cells
 
@@ -142,8 +142,20 @@ def _table(text: str) -> tuple[list[str], list[Row]]:
         rows = _rows(text, separator) if separator in text else iter(())
         for _, heading in rows:
             if _is_heading(heading):
-                return heading, [row for row in rows if row[1] != heading and not _is_furniture(row[1])]
+                body = [row for row in rows if row[1] != heading and not _is_furniture(row[1])]
+                if separator == " ":
+                    _check_aligned(heading, body)
+                return heading, body
     raise InputError("it has no heading with the columns x and y, such as: name,x,y,z")
+
+
+def _check_aligned(heading: list[str], rows: list[Row]) -> None:
+    """Between spaces, an empty cell or a heading of two words would shift the columns unseen."""
+    for line, cells in rows:
+        if sum(map(bool, cells)) != sum(map(bool, heading)):
+            raise InputError(
+                f"line {line} does not have one cell for each heading: separate them with commas"
+            )
 
 
 def _columns(heading: list[str]) -> dict[str, int]:

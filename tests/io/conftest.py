@@ -70,7 +70,7 @@ def matched_filter(ph, points):
 
 
 def check_damage(good, path, data):
-    """A cut file is refused by name. One with bytes changed is refused by name, or is read without a crash."""
+    """A cut file is refused by name. One with bytes changed is refused by name, or reads without a crash."""
     content = bytearray(good)
     cut = data.draw(st.booleans())
     if cut:

@@ -48,7 +48,7 @@ def describe_vectors(root):
 
 
 def fly(dtype, scene, elevation, wander):
-    """Four degrees of a circle. `wander` moves the reference point and the frequency grid from pulse to pulse."""
+    """Four degrees of a circle. `wander` moves the reference point and the frequency grid as it goes."""
     pvp, sway = np.zeros(PULSES, dtype), wander * np.linspace(-1, 1, PULSES)
     pvp["TxTime"] = np.linspace(0, 5, PULSES)
     pvp["RcvTime"] = pvp["TxTime"] + 2 * 10158 / C
@@ -239,3 +239,12 @@ def good(write, tmp_path_factory):
 @given(data=st.data())
 def test_damaged_files(good, scene, tmp_path_factory, data):
     scene.check_damage(good, tmp_path_factory.mktemp("damaged") / "a.cphd", data)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_four_noisy_passes_focus_at_the_true_positions(sign, write, scene, tmp_path):
+    ph = ss.load([write(tmp_path / f"{n}.cphd", sign=sign, number=n, noise=1) for n in (1, 2, 4, 7)])
+    for point in scene.points:
+        image = abs(ss.backproject(ph, ss.Grid(point, (1, 1, 1), 0.05))).sel(polarization="HH")
+        peak = image.isel(image.argmax(...))
+        assert [peak[axis].item() for axis in "xyz"] == pytest.approx(point)

@@ -71,6 +71,14 @@ def test_measured_chips_are_reproduced(name, measured):
     assert correlation(measured / "mstar" / name) > 0.98
 
 
+@pytest.mark.parametrize("name", CHIPS)
+def test_the_image_peaks_on_a_bright_pixel_of_the_chip(name, measured):
+    image = abs(ss.backproject(ss.load(measured / "mstar" / name), ss.Grid((0, 0, 0), (20, 20, 0), 0.05)))
+    peak, chip = image.isel(image.argmax(...)), abs(pixels(measured / "mstar" / name))
+    row, column = 64 - peak["y"].item() * SLANT / 0.202148, 64 + peak["x"].item() / 0.203125
+    assert chip[round(row), round(column)] > 0.7 * chip.max()
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [

@@ -21,6 +21,7 @@ def test_phase_history_comes_back_unchanged(clean, tmp_path):
     )
     with xr.open_dataset(path) as plain:
         np.testing.assert_array_equal(plain["signal"][..., 1], ph["signal"].imag)
+        np.testing.assert_array_equal(ss.load(path)["signal"], ph["signal"])  # while xarray holds it open
 
 
 @pytest.mark.parametrize("rows", [0, 3])

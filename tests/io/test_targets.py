@@ -62,6 +62,7 @@ def test_the_survey_of_the_gotcha_car_park(measured):
         ("name;x;y\ncar;1,250;2.5\n", "line 2: x is '1,250'.*thousands"),
         ("name,x,y,size\ncar,1,2,-3\n", "line 2: size must not be negative"),
         ("name,x (ft),y (ft)\ncar,1,2\n", "must be in metres"),
+        ("name x (m) y (m) z (m)\ncar 1 2 3\n", "line 2 does not have one cell for each heading"),
         ("name,x,y,dx\ncar,1,2,3\n", "a size or a spacing"),
         ("name,x,y,X_m\ncar,1,2,3\n", "both give x"),
         ('x,y,name\n1,2,"car\n3,4,van\n', "quote"),
