@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Clutter": "simulate",
     "Grid": "grid",
+    "reconstruct": "imaging.reconstruct",
     "decode": "bayes",
     "fbmp": "bayes",
     "fbmp_gram": "bayes",

@@ -85,7 +85,7 @@ class SystemErrors:
                 raise InputError(f"pass_phase needs one number, or one for each of the {count} passes")
             return np.array(self.pass_phase, float)
         drawn = np.random.default_rng([self.seed, 1]).normal(size=count)
-        return self.pass_phase * _detrended(drawn, np.array(radar.elevations, float))
+        return _detrended(drawn, np.array(radar.elevations, float)) * self.pass_phase
 
     def pulse_phases(self, radar: Radar, azimuth: np.ndarray) -> np.ndarray:
         """(pass, polarization, pulse) whole phase error in rad of pulses at `azimuth` (degrees)."""

@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 TAPS = 8
-OVERSAMPLING = 2  # of a profile over its band; TAPS then interpolate it to −75 dB
+OVERSAMPLING = 2.25  # of a profile over its band, so that TAPS interpolate any part of it to −65 dB
 _FRACTIONS = 2048  # tabulated positions between two samples
 
 
@@ -86,24 +86,24 @@ def add_profiles(
     """
     count, period = out.shape[1], profiles.shape[2] - TAPS
     periods_per_metre, turns_per_metre = 1 / (step * period), carrier / (2 * np.pi)
-    place, value = np.empty(count, np.int32), np.empty(count, np.complex64)
-    cos, sin = np.empty(count, np.float32), np.empty(count, np.float32)
+    place, value = np.empty(count, np.uint32), np.empty(count, np.complex64)
+    phase = np.empty(count, np.float32)
     for source in range(len(antenna)):
         x, zero = antenna[source, 0], zero_range[source]
         for line in range(len(out)):
             points = along[min(line, len(along) - 1)]
             profile = profiles[source, min(line, profiles.shape[1] - 1)]
             miss = (across[line, 0] - antenna[source, 1]) ** 2 + (across[line, 1] - antenna[source, 2]) ** 2
-            # Separate loops, so that the first two and the last vectorise.
+            # Separate loops, so that the first and the last vectorise.
             for i in range(count):
                 delta = np.sqrt((points[i] - x) ** 2 + miss) - zero
                 periods, turns = delta * periods_per_metre, delta * turns_per_metre
                 place[i] = np.int32((periods - np.floor(periods)) * (period * _FRACTIONS))
-                cos[i] = turns - np.rint(turns)
+                phase[i] = turns - np.rint(turns)
             for i in range(count):
-                cos[i], sin[i] = _phasor(cos[i])
-            for i in range(count):
-                value[i] = _weighted_sum(table, place[i] % _FRACTIONS * TAPS, profile, place[i] // _FRACTIONS)
+                first, fraction = place[i] // _FRACTIONS, place[i] % _FRACTIONS
+                value[i] = _weighted_sum(table, fraction * TAPS, profile, first)  # type: ignore[call-arg]
             row = out[line]
             for i in range(count):
-                row[i] += value[i] * np.complex64(complex(cos[i], sin[i]))
+                cos, sin = _phasor(phase[i])
+                row[i] += value[i] * np.complex64(complex(cos, sin))

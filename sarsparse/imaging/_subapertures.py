@@ -7,7 +7,7 @@ lines, and each line then reads its own profile as it would a single pulse's. Th
 throughout; the only errors are those of interpolating band-limited functions.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import ceil, log2, prod
@@ -18,10 +18,11 @@ from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS, add_pro
 
 _TOLERANCE = 1.5e-4  # rms error of interpolating across lines, on the worst line
 _BLOCK = 1 << 16  # interpolated samples held at once, so that they stay in cache
+_LONGEST_PLAIN_RUN = 64  # pulses
 _PROBES = np.indices((3, 3, 3)).reshape(3, -1) / 2  # where in a lattice its bandwidth is measured
 
 # The planner's costs, in readings of a profile. They bear on speed only.
-_LINE_COST, _PRODUCT_COST, _RUN_COST = 10, 0.04, 100_000
+_LINE_COST, _PRODUCT_COST, _RUN_COST = 10, 0.025, 100_000
 
 Axes = tuple[np.ndarray, ...]
 
@@ -141,15 +142,20 @@ def plan(pulses: Pulses, axes: Axes) -> Iterator[Run]:
     lengthwise = int(np.argmax(sight**2 * (high - low)))
     order = sorted(range(3), key=lambda axis: (axis != lengthwise, -len(axes[axis])))
     lattice = _fit_lattice(pulses, low, high, order)
+    count = 1
     if lattice:
         costs = _costs(pulses, lattice, tuple(axes[axis] for axis in order), np.arange(1, len(pulses) + 1))
         if costs.min() >= len(pulses) * prod(map(len, axes)):
             lattice = None
         elif costs[0] > 1.1 * costs.min():
-            for part in pulses.split(int(costs.argmin()) + 1):
-                yield from plan(part, axes)
-            return
-    yield Run(pulses, order, lattice)
+            count = int(costs.argmin()) + 1
+    if not lattice and len(pulses) > _LONGEST_PLAIN_RUN:
+        count = 2  # its halves look from elsewhere, and may do better
+    if count == 1:
+        yield Run(pulses, order, lattice)
+    else:
+        for part in pulses.split(count):
+            yield from plan(part, axes)
 
 
 @lru_cache(maxsize=256)
@@ -212,7 +218,7 @@ def _add_through_lattice(
         add_profiles(lines, axes[0][None], across, *source, profiles, step, pulses.carrier, tap_table())
 
 
-def form(runs: Iterable[Run], axes: Axes) -> list[np.ndarray]:
+def form(runs: list[Run], axes: Axes) -> list[np.ndarray]:
     """(x, y, z) complex64 arrays whose sum is the image of `runs` on the tile."""
     sums: dict[tuple[int, ...], np.ndarray] = {}
     for run in runs:

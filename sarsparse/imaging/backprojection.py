@@ -1,10 +1,11 @@
 """The matched-filter image of phase history, with exact geometry."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import product
 from math import ceil, prod
+from typing import Any
 
 import numba
 import numpy as np
@@ -17,11 +18,11 @@ from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS
 from sarsparse.imaging._subapertures import Pulses, form, plan
-from sarsparse.phase_history import Track, polarizations, tracks, wavenumber
+from sarsparse.phase_history import Track, polarizations, track_pulses, tracks, wavenumber
 
 # Coefficients of cos(2π·m·u) for |u| ≤ ½. Taylor's has −35 dB sidelobes and n̄ = 5.
 WINDOWS = {
-    "taylor": (1.0, 0.688701, -0.030390, 0.008557, -0.001469),
+    "taylor": (1.0, 0.688700, -0.030390, 0.008557, -0.001469),
     "hamming": (0.54, 0.46),
     "hann": (0.5, 0.5),
 }
@@ -56,7 +57,7 @@ def _compress(track: Track, pulses: np.ndarray, weights: np.ndarray, band_weight
     if bins.max() >= MAX_SAMPLES:
         raise InputError(f"a pulse spans {bins.max() + 1} samples and the limit is {MAX_SAMPLES}")
     bins -= (bins.max() + 1) // 2
-    period = scipy.fft.next_fast_len(OVERSAMPLING * (np.ptp(bins) + TAPS), real=True)
+    period = scipy.fft.next_fast_len(ceil(OVERSAMPLING * (np.ptp(bins) + TAPS)))
     spacing = float(wavenumber(abs(track.frequency_step)))
     delay = np.exp(-2j * np.pi * bins * (TAPS // 2 - 1) / period)
 
@@ -88,11 +89,12 @@ def _tiles(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
 
 
 def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spread: Callable) -> None:
-    """Backproject onto `image`, (x, y, z). `spread` maps over threads, which share each tile's runs."""
+    """Backproject onto `image`, (x, y, z). `spread` maps over threads, each with a share of the runs."""
     for tile in _tiles(grid.shape):
         axes = tuple(axis[part] for axis, part in zip(grid.axes, tile, strict=True))
-        parts = pulses.split(min(threads, len(pulses)))
-        for sums in spread(partial(lambda axes, part: form(plan(part, axes), axes), axes), parts):
+        runs = list(plan(pulses, axes))
+        shares = [runs[first::threads] for first in range(min(threads, len(runs)))]
+        for sums in spread(partial(form, axes=axes), shares):
             for values in sums:
                 image[tile] += values
 
@@ -100,8 +102,6 @@ def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spr
 def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray:
     """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse."""
     channels, weights = polarizations(ph), _azimuth_taper(ph, window)
-    if not (np.isfinite(ph["antenna"].values).all() and np.isfinite(ph["reference_range"].values).all()):
-        raise InputError("an antenna position or reference range is not a finite number")
     image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     with ThreadPoolExecutor(threads) as pool, _libraries().limit(limits=1, user_api="blas"):
@@ -122,9 +122,11 @@ def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray
 
 def look_geometries(ph: xr.Dataset, width: float) -> Iterator[xr.Dataset]:
     """Each look, with a stand-in for its samples so that they are neither read nor copied."""
-    looks = geometry.split_looks(ph, width)
+    track_pulses(ph)  # refuses anything but phase history
+    if not (np.isfinite(ph["antenna"].values).all() and np.isfinite(ph["reference_range"].values).all()):
+        raise InputError("an antenna position or reference range is not a finite number")
     bare = ph.drop_vars("signal")
-    for look in looks:
+    for look in geometry.split_looks(ph, width):
         part = bare.isel(pulse=look.pulses)
         yield part.assign(
             signal=(("pulse", "sample"), np.broadcast_to(0, (len(look.pulses), ph.sizes["sample"])))
@@ -139,10 +141,10 @@ def check_box(ph: xr.Dataset, grid: Grid, width: float = geometry.LOOK_WIDTH) ->
         geometry.check_unambiguous(geometry.aperture(part, grid.center), grid, part)
 
 
-def labelled(values: np.ndarray, channels: list[str], grid: Grid) -> xr.DataArray:
-    """(polarization, x, y, z) values with their coordinates."""
+def labelled(values: np.ndarray, leading: Mapping[str, Any], grid: Grid) -> xr.DataArray:
+    """(..., x, y, z) values with their coordinates; `leading` gives those of the first dimensions."""
     axes = {name: (name, axis, {"units": "m"}) for name, axis in zip("xyz", grid.axes, strict=True)}
-    return xr.DataArray(values, {"polarization": channels, **axes}, ("polarization", *"xyz"), name="image")
+    return xr.DataArray(values, {**leading, **axes}, (*leading, *axes), name="image")
 
 
 def backproject(ph: xr.Dataset, grid: Grid, window: str | None = None) -> xr.DataArray:
@@ -162,4 +164,4 @@ def backproject(ph: xr.Dataset, grid: Grid, window: str | None = None) -> xr.Dat
     for name, value in zip(channels, values[:, 0, 0, 0], strict=True):
         if np.isnan(value):
             raise InputError(f"every {name} pulse is dead: all zero, or with a NaN or infinity")
-    return labelled(values, channels, grid).assign_attrs(window=window or "none")
+    return labelled(values, {"polarization": channels}, grid).assign_attrs(window=window or "none")

@@ -1,0 +1,1 @@
+"""Figures, animations and the HTML report: the only users of matplotlib and plotly."""
