@@ -1,24 +1,32 @@
 """Compiled pieces that every search shares. `problem.Problem` defines the notation."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
 
-# Infinite scores mark inadmissible supports, so the flags that assume finite values stay off.
-kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"}
-)
+# Infinite scores mark inadmissible supports, so the flags that assume finite values stay off. Callers
+# supply all memory: without reference counting, the kernels compile and run much faster.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+kernel = numba.njit(nogil=True, **_OPTIONS)
+helper = numba.njit(no_cpython_wrapper=True, **_OPTIONS)  # for kernels to call, and never Python
 
 SMALLEST_PIVOT = 1e-14
 
 
-@kernel
+@helper
 def power(value: complex) -> float:
     return value.real * value.real + value.imag * value.imag
 
 
-@kernel
+@helper
 def pivot_gain(residual: complex, pivot: float, adding: bool, occam: float) -> float:
     """One channel's share of the score change when an atom enters or leaves, before the factor h."""
     if adding and pivot < SMALLEST_PIVOT:
@@ -26,7 +34,7 @@ def pivot_gain(residual: complex, pivot: float, adding: bool, occam: float) -> f
     return power(residual) / pivot - occam * math.log(abs(pivot))
 
 
-@kernel
+@helper
 def accumulate(out: np.ndarray, weights: np.ndarray, rows: np.ndarray, index: np.ndarray, count: int) -> None:
     """out += Σ weights[k] · rows[index[k]] for k < count, four rows to each pass over `out`."""
     for k in range(0, count - 3, 4):
@@ -48,6 +56,7 @@ def fit_channel(
     occam: float,
     supports: np.ndarray,
     inverse: np.ndarray,
+    gains: np.ndarray,
     gain: np.ndarray,
     mean: np.ndarray,
     variance: np.ndarray,
@@ -55,10 +64,10 @@ def fit_channel(
     """Add each support's bᴴH⁻¹b − occam · ln det H to `gain`; fill H⁻¹b and diag H⁻¹.
 
     `inverse` receives the inverse Cholesky factor a row at a time, so that a support reuses the rows
-    of the leading atoms that it shares with the one before. Its last column holds the whitened drive.
+    of the leading atoms that it shares with the one before. Its last column holds the whitened drive,
+    and `gains` each row's term.
     """
     width = supports.shape[1]
-    gains = np.empty(width)
     for s in range(supports.shape[0]):
         shared = s > 0
         for k in range(width):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sarsparse.bayes._algebra import accumulate, kernel, pivot_gain, power
+from sarsparse.bayes._algebra import accumulate, helper, kernel, pivot_gain, power
 
 LARGEST_CLUSTER = 8
 
@@ -28,18 +28,22 @@ class State(NamedTuple):
     members: np.ndarray  # (n,) active atoms first
     place: np.ndarray  # (n,) of each active atom in `members`
     count: np.ndarray  # (1,) of active atoms
-    tally: np.ndarray  # (2,) the score, and Σ 1/pivot as a measure of rounding error gathered
+    tally: np.ndarray  # (3,) the score; and, as measures of rounding error, Σ 1/pivot and the flips made
     counting: np.ndarray  # 0, 1, 2, …
-    weights: np.ndarray  # (n,) scratch
+    weights: np.ndarray  # (n,) scratch, like all that follow
+    chances: np.ndarray  # (n + 2^LARGEST_CLUSTER,)
+    stack: np.ndarray  # (4, L) integers, for L = LARGEST_CLUSTER + 1
+    local: np.ndarray  # (L, C, L, L) a cluster's part of T and r, at each depth of its enumeration
 
 
-@kernel
+@helper
 def flip(state: State, atom: int) -> None:
     """Add the atom or drop it."""
     swept, residual, pivot, members = state.swept, state.residual, state.pivot, state.members
     count, adding = state.count[0], not state.active[atom]
     own, sign = (count, 1.0) if adding else (state.place[atom], -1.0)
     state.tally[0] += sign * state.bias[atom]
+    state.tally[2] += 1
     for c in range(swept.shape[0]):
         row, source = swept[c, own], state.precision[c, atom]
         if adding:
@@ -100,7 +104,7 @@ def swap_gains(state: State, member: int, rivals: np.ndarray, gains: np.ndarray)
             gains[i] += state.half * (loss + gain)
 
 
-@kernel
+@helper
 def _normalise(gains: np.ndarray, chances: np.ndarray) -> float:
     """Fill `chances` with the softmax of `gains`, and return the log of its normaliser."""
     top, total = -math.inf, 0.0
@@ -114,7 +118,7 @@ def _normalise(gains: np.ndarray, chances: np.ndarray) -> float:
     return top + math.log(total)
 
 
-@kernel
+@helper
 def _choose(chances: np.ndarray, uniform: float) -> int:
     choice = 0
     for i in range(chances.size):
@@ -127,7 +131,7 @@ def _choose(chances: np.ndarray, uniform: float) -> int:
 @kernel
 def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, uniforms: np.ndarray) -> None:
     """Gibbs steps that put each member in turn anywhere among `rivals`, which include it."""
-    gains = np.empty(rivals.size)
+    gains = state.chances[: rivals.size]
     for k in range(members.size):
         swap_gains(state, members[k], rivals, gains)
         for i in range(rivals.size):
@@ -140,7 +144,7 @@ def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, unifor
             flip(state, rival)
 
 
-@kernel
+@helper
 def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarray) -> None:
     """The cluster's upper triangle of T, with r in the last column, active atoms first."""
     swept, active, size = state.swept, state.active, 0
@@ -163,11 +167,10 @@ def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarra
                     local[0, c, i, j] = entry
 
 
-@kernel
-def _enumerate(
-    state: State, atoms: np.ndarray, stack: np.ndarray, local: np.ndarray, gains: np.ndarray
-) -> None:
+@helper
+def _enumerate(state: State, atoms: np.ndarray, gains: np.ndarray) -> None:
     """gains[f] = the score change if the atoms at the set bits of f all flipped; depth first."""
+    stack, local = state.stack, state.local
     order, upcoming, flips, growth = stack[0], stack[1], stack[2], stack[3]
     size, depth = atoms.size, 0
     _gather(state, atoms, order, local)
@@ -222,16 +225,12 @@ def visit_clusters(
     LOOK fills `inclusion`. DRAW takes a Gibbs step. FORCE steps to `target`, and returns the log
     probability that DRAW would have done the same.
     """
-    side = LARGEST_CLUSTER + 1
-    local = np.empty((side, state.swept.shape[0], side, side), state.swept.dtype)
-    stack = np.empty((4, side), np.int64)
-    scratch = np.empty(1 << LARGEST_CLUSTER)
     start, log_chance = 0, 0.0
     for k in range(edges.size - 1):
         cluster = atoms[edges[k] : edges[k + 1]]
-        table, chances = gains[start : start + (1 << cluster.size)], scratch[: 1 << cluster.size]
+        table, chances = gains[start : start + (1 << cluster.size)], state.chances[: 1 << cluster.size]
         start += table.size
-        _enumerate(state, cluster, stack, local, table)
+        _enumerate(state, cluster, table)
         log_total = _normalise(table, chances)
         flips = _choose(chances, uniforms[k]) if action == DRAW else 0
         for i in range(cluster.size):

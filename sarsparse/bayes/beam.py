@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sarsparse.bayes._beam import grow
+from sarsparse.bayes._beam import Tree, grow
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.problem import Problem
 from sarsparse.errors import InputError
@@ -43,13 +43,27 @@ def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[Prob
     capacity = 1 + beam * limit
     if len(problem.matrix):
         problem = problem._replace(rows=np.empty((channels, capacity, atoms), dtype), slot=np.full(atoms, -1))
-    residual = np.empty((2, beam, channels, atoms), dtype)
-    pivot = np.empty(residual.shape)
-    residual[0, 0], pivot[0, 0] = problem.drive, 1.0
-    basis = np.empty((channels, capacity, atoms), dtype)
-    paths, scores = np.full((capacity, limit), -1), np.zeros(capacity)
-    nodes = grow(
-        problem.rows, problem.slot, problem.matrix, problem.weight, problem.scale, problem.bias,
-        problem.half, problem.occam, depth, residual, pivot, basis, paths, scores,
-    )  # fmt: skip
-    return problem, paths[:nodes], scores[:nodes]
+    tree = Tree(
+        rows=problem.rows,
+        slot=problem.slot,
+        matrix=problem.matrix,
+        weight=problem.weight,
+        scale=problem.scale,
+        bias=problem.bias,
+        half=problem.half,
+        occam=problem.occam,
+        paths=np.full((capacity, limit), -1),
+        lineage=np.empty((capacity, limit), int),
+        scores=np.zeros(capacity),
+        keys=np.zeros(capacity, int),
+        basis=np.empty((channels, capacity, atoms), dtype),
+        residual=np.empty((2, beam, channels, atoms), dtype),
+        pivot=np.empty((2, beam, channels, atoms)),
+        shortlist=np.empty((beam, 3), int),
+        bound=np.empty(atoms),
+        weights=np.empty(len(problem.matrix) + limit, dtype),
+        counting=np.arange(len(problem.matrix)),
+    )
+    tree.residual[0, 0], tree.pivot[0, 0] = problem.drive, 1.0
+    nodes = grow(tree, depth)
+    return problem, tree.paths[:nodes], tree.scores[:nodes]

@@ -62,7 +62,7 @@ def fbmp_gram(
         noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
         means=np.zeros(1),
     )
-    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
+    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8) // 32, draws, 4 * draws)
     metric = build_metric(data, prior)
     problem = metric.pose(np.arange(count), gram)
     if start is None:

@@ -44,10 +44,10 @@ class Problem(NamedTuple):
         gain = np.zeros(count)
         mean = np.zeros((len(self.drive), count, width), self.drive.dtype)
         variance = np.zeros(mean.shape)
-        inverse = np.empty((width, width + 1), self.drive.dtype)
+        scratch = np.empty((width, width + 1), self.drive.dtype), np.empty(width)
         for c, drive in enumerate(self.drive):
             fit_channel(
-                self.rows[c], self.slot, drive, self.occam, supports, inverse, gain, mean[c], variance[c]
+                self.rows[c], self.slot, drive, self.occam, supports, *scratch, gain, mean[c], variance[c]
             )
         scale = self.scale.take(supports, axis=1)
         bias = self.bias.take(supports).sum(axis=1, where=supports >= 0)

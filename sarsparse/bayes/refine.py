@@ -1,12 +1,12 @@
 """Past the beam: rank the best supports exactly, and sample the rest of the posterior."""
 
+import bisect
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
 
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.problem import Problem, pack
@@ -14,6 +14,7 @@ from sarsparse.bayes.walker import Walker
 
 CHAINS = 4
 RESTARTS = 8
+TEMPERATURES = (3.0, 300.0)
 BETTER_MODE = 3.0  # a rise of the best score that makes earlier clusters and draws obsolete
 TARGET_ERROR = 0.01  # largest standard error of an inclusion probability at which sampling stops
 TOLERABLE_ERROR = 0.05
@@ -21,6 +22,7 @@ TOLERABLE_ERROR = 0.05
 
 class Effort(NamedTuple):
     hypotheses: int  # supports to rank
+    excursions: int  # annealing runs in search of other modes
     least_draws: int
     most_draws: int
 
@@ -42,6 +44,7 @@ def refine(problem: Problem, seeds: list[np.ndarray], effort: Effort, rng: np.ra
         walker = Walker(problem, start)
         ranking = Ranking(walker, effort.hypotheses)
         ranking.extend(leads)
+        ranking.extend(_excursions(walker, ranking.best[0].support, effort.excursions, rng))
         if ranking.best[0].score < start_score + BETTER_MODE or restart == RESTARTS - 1:
             draws = _sample(walker, ranking, effort, rng)
             ranking.extend((draw.score, draw.support) for chain in draws for draw in chain)
@@ -84,11 +87,13 @@ class Ranking:
                 self.walker.move_to(support)
                 inclusion, neighbours = self.walker.look_around(self.length)
                 visit = self._seen[support.tobytes()] = Visit(self.walker.score, support, inclusion)
-                self.best = sorted([*self.best, visit], key=lambda visit: -visit.score)[: self.length]
+                bisect.insort(self.best, visit, key=lambda visit: -visit.score)
+                del self.best[self.length :]
                 queue(neighbours)
 
     def shares(self) -> np.ndarray:
-        return softmax([visit.score for visit in self.best])
+        odds = np.exp([visit.score - self.best[0].score for visit in self.best])
+        return odds / odds.sum()
 
     def holds(self, draws: list[Visit]) -> np.ndarray:
         listed = {visit.support.tobytes() for visit in self.best}
@@ -98,6 +103,15 @@ class Ranking:
         """Supports at even steps through the list's probability, so that separate modes get chains."""
         picks = np.cumsum(self.shares()).searchsorted((np.arange(CHAINS) + 0.5) / CHAINS)
         return [self.best[pick].support for pick in picks]
+
+
+def _excursions(
+    walker: Walker, start: np.ndarray, count: int, rng: np.random.Generator
+) -> Iterator[tuple[float, np.ndarray]]:
+    for temperature in np.geomspace(*TEMPERATURES, count):
+        walker.move_to(start)
+        walker.anneal(temperature, rng)
+        yield walker.score, walker.support
 
 
 def _sample(walker: Walker, ranking: Ranking, effort: Effort, rng: np.random.Generator) -> list[list[Visit]]:
@@ -140,8 +154,7 @@ def _coverage(walker: Walker, ranking: Ranking, draws: list[Visit]) -> float:
     for draw in draws[::4]:
         walker.move_to(draw.support)
         log_chances.append(walker.log_chance_of(ranking.best[0].support))
-    scores = np.array([visit.score for visit in ranking.best])
-    arrivals = np.exp(np.array(log_chances) + logsumexp(scores - scores[0]))
+    arrivals = np.exp(log_chances) / ranking.shares()[0]
     variance = arrivals.var(ddof=1) / len(arrivals)
     plausible = abs(arrivals.mean() - smoothed) < 3 * np.sqrt(smoothed * (1 - smoothed) / len(hits))
     if not hits.any() or (plausible and variance < smoothed * (1 - smoothed) / len(hits)):

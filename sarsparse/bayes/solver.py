@@ -21,8 +21,8 @@ WHOLE_ENTRIES = 2**22  # H may have this many entries before columns are screene
 WORKING_ENTRIES = 2**25  # and no working set's may have more than this
 ROUNDS = 12
 EM_STEPS = 30
-EM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
-FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
+EM_EFFORT = Effort(hypotheses=4, excursions=0, least_draws=24, most_draws=24)
+FINAL_EFFORT = Effort(hypotheses=64, excursions=16, least_draws=128, most_draws=1024)
 
 
 @dataclass

@@ -9,13 +9,14 @@ from sarsparse.bayes.clusters import find_clusters
 from sarsparse.bayes.problem import Problem
 
 WEAR_LIMIT = 1e6  # Σ 1/pivot at which the swept matrix is rebuilt
+COOLING_STEPS = 6
 
 
 class Walker:
     """Supports are (n,) bool masks here. Clusters are fixed around the starting support."""
 
     def __init__(self, problem: Problem, start: np.ndarray) -> None:
-        count = len(start)
+        count, side = len(start), _sweep.LARGEST_CLUSTER + 1
         self.problem = problem
         self._state = _sweep.State(
             precision=problem.rows,
@@ -30,9 +31,12 @@ class Walker:
             members=np.empty(count, int),
             place=np.empty(count, int),
             count=np.zeros(1, int),
-            tally=np.array([0.0, np.inf]),
+            tally=np.array([0.0, np.inf, 0.0]),
             counting=np.arange(count),
             weights=np.empty(count, problem.drive.dtype),
+            chances=np.empty(count + 2**_sweep.LARGEST_CLUSTER),
+            stack=np.empty((4, side), int),
+            local=np.empty((side, len(problem.drive), side, side), problem.drive.dtype),
         )
         self.move_to(start)
         self.clusters = find_clusters(problem, self._shortfall())
@@ -47,9 +51,9 @@ class Walker:
         return float(self._state.tally[0])
 
     def move_to(self, support: np.ndarray) -> None:
+        """Rounding errors compound from flip to flip, so every so often this starts afresh."""
         state = self._state
-        worn = state.tally[1] > WEAR_LIMIT
-        if worn:
+        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.count[0] + 16:
             state.residual[:], state.pivot[:], state.active[:] = self.problem.drive, 1.0, False
             state.count[:], state.tally[:] = 0, 0.0
         _sweep.move(state, state.counting, support)
@@ -62,6 +66,18 @@ class Walker:
         if len(loose):
             members = rng.permutation(loose[self._state.active[loose]])
             _sweep.redraw_members(self._state, members, loose, rng.random(len(members)))
+
+    def anneal(self, temperature: float, rng: np.random.Generator) -> None:
+        """Cool from a blend of the posterior with a flat prior, so as to land in another mode."""
+        state, support = self._state, self.support
+        flat = np.log((support.sum() + 1) / (len(support) + 1))
+        for share in temperature ** np.linspace(-1, 0, COOLING_STEPS):
+            self._state = state._replace(
+                half=share * state.half, bias=share * state.bias + (1 - share) * flat
+            )
+            self.step(rng)
+        state.tally[1] = np.inf  # the running score is void
+        self.step(rng)
 
     def inclusion(self) -> np.ndarray:
         """Each atom's probability, given the present state of the atoms outside its cluster."""
