@@ -131,7 +131,7 @@ class Animation:
         figure = Figure((6.4, 5.4), dpi=100, layout="constrained")
         canvas, ax = FigureCanvasAgg(figure), figure.add_subplot()
         drawn = draw_view(self._frames[0], view, ax, db_limits(xr.concat(self._frames, "azimuth")))
-        figure.colorbar(drawn, label="magnitude (dB)", extend="max")
+        figure.colorbar(drawn, label="magnitude (dB)", extend="max", shrink=0.8)
         ax.set_title(" ")
         canvas.draw()
         pictures, blank = [], canvas.copy_from_bbox(figure.bbox)

@@ -17,7 +17,7 @@ from sarsparse.phase_history import tracks
 
 PLANE = ss.Grid((-0.1, -0.1, 0), (102.2, 102.2, 0), 0.2)  # 512², with a pixel on the origin as fastsar has
 VOLUME = ss.Grid((20.7, -18.7, 1), (8, 8, 4), 0.1)
-EXACT_MODES = [("linear", 8), ("linear", 12), ("linear", 16), ("linear", 32), ("cubic", 4), ("cubic", 8)]
+EXACT_MODES = [("linear", 8), ("linear", 16), ("linear", 32), ("cubic", 4), ("cubic", 8)]
 GOOD_DB = -60
 
 
@@ -66,7 +66,7 @@ def compare(name, ph, grid, quick):
     (track,) = tracks(ph)
     voxels = np.random.default_rng(0).integers(np.prod(grid.shape), size=100 if quick else 1000)
     score = partial(
-        measure, voxels=voxels, truth=direct_sum(track, grid.positions(voxels)), repeats=2 if quick else 7
+        measure, voxels=voxels, truth=direct_sum(track, grid.positions(voxels)), repeats=2 if quick else 5
     )
     seconds, error = score(lambda: ss.backproject(ph, grid).values)
     exact = {mode: score(exact_peer(track, grid, *mode), rescale=True) for mode in EXACT_MODES}
