@@ -52,9 +52,9 @@ def test_missing_and_dead_data_do_not_dim_the_mean(ph):
 
 @pytest.mark.parametrize("azimuth", [(0, 5), (40, 45), (100, 130)])
 def test_the_whole_scene_shows_a_point_once(azimuth):
-    ph = ss.simulate(POINT | {"x": 6, "y": 2}, RADAR, azimuth, noise=0)
+    ph = ss.simulate(POINT | {"x": 5, "y": 1}, RADAR, azimuth, noise=0)
     image = ss.image(ph)[0, ..., 0]
-    distance = np.hypot(image.x - 6, image.y - 2)
+    distance = np.hypot(image.x - 5, image.y - 1)
     assert image.where(distance < 0.3).max() > 2 * 10 ** (-4 / 20)  # it falls between pixels
     assert image.where(distance > 1).max() < 0.1
 
