@@ -93,6 +93,12 @@ def wavenumber(frequency: ArrayLike) -> np.ndarray:
     return 4 * np.pi * np.asarray(frequency) / SPEED_OF_LIGHT
 
 
+def highest_frequency(ph: xr.Dataset) -> float:
+    """Hz."""
+    last = np.minimum(ph["sample_count"].values - 1, ph["sample"].values.max())
+    return float((ph["start_frequency"].values + last * ph["frequency_step"].values).max())
+
+
 def polarizations(ph: xr.Dataset) -> list[str]:
     """The channels present, in the order HH, VV, HV, VH."""
     present = ph["polarization"].values

@@ -21,7 +21,7 @@ from sarsparse.dictionary.quadrature import Quadrature, node_count, quadrature
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture, aperture, check_unambiguous, unit
 from sarsparse.grid import Grid
-from sarsparse.phase_history import POLARIZATIONS, Track, tracks
+from sarsparse.phase_history import POLARIZATIONS, Track, highest_frequency, tracks, wavenumber
 
 GUARD_CELLS = 7  # resolution cells kept round the box, so that its neighbours can be modelled
 MAX_SAMPLES = 20_000_000
@@ -137,6 +137,9 @@ def spotlight(
             f"is {MAX_SAMPLES:.3g}: use a smaller size or a narrower look"
         )
 
+    # A bound on the wavenumber along the ground, for all tracks alike so that their nodes line up.
+    level = np.hypot(*unit(antenna @ view.frame).T[:2]).max()
+    limits[1] *= level * wavenumber(highest_frequency(ph))
     pieces = [_decimate(track, center, view, limits) for track in (loaded or tracks(ph))]
     if not pieces:
         raise InputError(f"every pulse of the look at azimuth {view.azimuth:.0f}° is zero or not a number")
@@ -178,18 +181,16 @@ def _shared_quadrature(points: bytes, reach: float, span: float) -> Quadrature:
 def _decimate(track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray) -> _Piece:
     antenna = (track.antenna - center) @ view.frame.T
     distance = np.linalg.norm(antenna, axis=1)
-    wavenumber = track.wavenumber
-    along = antenna[:, 1] / distance
+    along = antenna[:, 1] / np.hypot(*(track.antenna - center).T[:2])
     # Spans of the whole look, so that like passes get the same number of nodes.
-    spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber]
-    spans = np.maximum(spans, 0.98 * np.array([np.ptp(wavenumber), np.ptp(along)]))
-    top = max(view.wavenumber + spans[0] / 2, 0.99 * wavenumber.max())
-    band = _shared_quadrature(wavenumber.tobytes(), limits[0], spans[0])
-    nodes = _shared_quadrature(along.tobytes(), limits[1] * top, spans[1])
+    spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.frame[0, :2])]
+    spans = np.maximum(spans, 0.98 * np.array([np.ptp(track.wavenumber), np.ptp(along)]))
+    band = _shared_quadrature(track.wavenumber.tobytes(), limits[0], spans[0])
+    nodes = _shared_quadrature(along.tobytes(), limits[1], spans[1])
 
     parts = track.signal.view(np.float32)
     centred = np.empty_like(parts)
-    _kernels.rereference(parts, wavenumber / (2 * np.pi), distance - track.reference_range, centred)
+    _kernels.rereference(parts, track.wavenumber / (2 * np.pi), distance - track.reference_range, centred)
     narrowed = np.ascontiguousarray((nodes.basis @ centred).view(np.complex64).T)
     samples = (band.basis @ narrowed.view(np.float32)).view(np.complex64)
 

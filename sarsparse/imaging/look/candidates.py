@@ -1,0 +1,88 @@
+"""Candidates: places weighed one at a time against the residual of a fit."""
+
+import numpy as np
+from scipy.signal import find_peaks
+
+from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.population import Evidence
+from sarsparse.imaging.look.region import Region
+from sarsparse.imaging.look.returns import Returns
+from sarsparse.imaging.look.screen import NoiseMap
+
+_STEP = 0.3  # longest move of one Newton step, cells
+_LOBE = 0.3  # weakest coherence that makes a height sidelobe a rival
+_DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
+_CLOSE = 9.0  # measured lead at which it is not worth refining
+
+
+def _sums(fit: Fit, places: Returns, replaced: Returns | None, slopes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Correlations (place, channel, 1 + slopes) over the noise, and (place, 1 + slopes) ⟨column, W response⟩.
+
+    The columns are each response and its first `slopes` derivatives. Place k sees the residual with
+    `replaced[k]` put back into it.
+    """
+    problem, count = fit.problem, len(places)
+    owner, kind = np.divmod(np.arange(count * (1 + slopes)), 1 + slopes)
+    columns = problem.columns(places, owner, kind)
+
+    def against(others: Returns) -> np.ndarray:
+        whitened = problem.whitened(problem.columns(others, owner, 0 * kind))
+        dots = problem.by_channel([a.dots(b) for a, b in zip(columns, whitened, strict=True)])
+        return dots.reshape(len(dots), count, 1 + slopes).swapaxes(0, 1)
+
+    sums = problem.response.correlate(places, fit.pulled)[..., : 1 + slopes]
+    if replaced is not None:
+        sums = sums + against(replaced) * replaced.amplitude[..., None]
+    return sums * np.sqrt(problem.precision)[:, None], against(places).real.mean(axis=1)
+
+
+def weigh(
+    fit: Fit, noise: NoiseMap, places: Returns, replaced: Returns | None = None, steps: int = 0
+) -> Evidence:
+    """The evidence for each of `places`, after `steps` of Newton's method on its position."""
+    region = fit.problem.region
+    for _ in range(steps):
+        sums, norms = _sums(fit, places, replaced, region.dimensions)
+        power = (abs(sums[..., 0]) ** 2).sum(axis=1, keepdims=True)
+        climb = (sums[..., :1].conj() * sums[..., 1:]).real.sum(axis=1) / power - norms[:, 1:] / norms[:, :1]
+        climb[places.is_line, 1] = 0
+        move = np.zeros((len(places), 3))
+        move[:, : region.dimensions] = region.cell * np.clip(
+            3 / np.pi**2 * climb * region.cell, -_STEP, _STEP
+        )
+        places = places.moved_to(region.confine(places.position + move))
+    sums, norms = _sums(fit, places, replaced, 0)
+    norm = np.maximum(norms[:, 0], 1e-6)
+    amplitude = sums[..., 0] / norm[:, None]
+    returns = Returns(places.shape, amplitude / np.sqrt(fit.problem.precision))
+    return Evidence(returns, amplitude / np.sqrt(noise.at(places.position))[:, None], norm)
+
+
+def height_lobes(region: Region, weakest: float = _LOBE) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets along w, m, of the sidelobes that fit in the region, and their coherence."""
+    if region.plane is not None:
+        return np.empty(0), np.empty(0)
+    stacks = region.spot.stacks
+    waves = np.concatenate([(s.wavenumber * s.sights[..., 2].mean(axis=1)).ravel() for s in stacks])
+    weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
+    offsets = np.arange(0, region.depths[1] - region.depths[0], region.cell[2] / 12)
+    coherence = abs(np.exp(1j * np.outer(offsets, waves)) @ weights) / weights.sum()
+    peaks = find_peaks(coherence, height=weakest)[0]
+    return np.append(offsets[peaks], -offsets[peaks]), np.tile(coherence[peaks], 2)
+
+
+def height_rivals(
+    fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, lobes: tuple[np.ndarray, np.ndarray]
+) -> tuple[Evidence, np.ndarray]:
+    """Other heights that might explain `sources`, and which source each is a rival of.
+
+    `fitted` (source,) says which of them are in the fit, and so missing from its residual.
+    """
+    region, (offsets, coherence) = fit.problem.region, lobes
+    depth = region.levelled(sources.returns.position)[:, 2:] + offsets
+    inside = (depth > region.depths[0]) & (depth < region.depths[1])
+    source, lobe = np.nonzero(inside & (np.outer(sources.energy, 1 - coherence**2) < _DECISIVE))
+    replaced = Returns(sources.returns.shape, sources.returns.amplitude * fitted[:, None])[source]
+    places = replaced.moved_to(replaced.position + np.outer(offsets[lobe], [0, 0, 1]))
+    close = weigh(fit, noise, places, replaced).energy > sources.energy[source] - _CLOSE
+    return weigh(fit, noise, places[close], replaced[close], steps=2), source[close]

@@ -1,0 +1,303 @@
+"""Joint Gauss–Newton fit of every return and calibration term, off the grid.
+
+The cost, in nats, is Σ_channel precision · rᴴ W r + Σ θ² / (2 · prior variance), with r = y − gain · echo.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
+
+from sarsparse.imaging.look import _kernels
+from sarsparse.imaging.look.gains import Gains
+from sarsparse.imaging.look.noise import Whitener
+from sarsparse.imaging.look.region import Region
+from sarsparse.imaging.look.response import Factors, Response, Samples
+from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SHAPES, SLOPE, Returns
+
+_STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
+_HALVINGS = 4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data of a look, with what is currently believed of its noise and priors."""
+
+    response: Response
+    region: Region
+    data: Samples
+    whitener: Whitener
+    gains: Gains
+    precision: np.ndarray  # (channel,) 1 / noise variance
+    amplitude_variance: float  # a loose prior, in units of the noise, that holds back huge opposed pairs
+    term_variance: np.ndarray  # (term,) prior variances of the calibration; 0 holds a term where it is
+    bend_variance: np.ndarray = field(default_factory=lambda: np.zeros(2))  # of slope and curve, likewise
+    turn: Samples | None = None  # the calibration's phase as last seen, which the clutter shares
+
+    def prior_variance(self) -> np.ndarray:
+        """(SHAPES + 2 · channel,) of a return's parameters."""
+        shape = np.full(SHAPES, np.inf)
+        shape[SLOPE : CURVE + 1] = self.bend_variance
+        return np.append(shape, np.repeat(self.amplitude_variance / 2 / self.precision, 2))
+
+    def free(self, returns: Returns) -> np.ndarray:
+        """(return, SHAPES + 2 · channel) which parameters are fitted."""
+        free = np.tile(self.prior_variance() > 0, (len(returns), 1))
+        free[:, self.region.dimensions : 3] = False
+        free[:, LENGTH : HEADING + 1] = returns.is_line[:, None]
+        return free
+
+    def columns(self, returns: Returns, owner: np.ndarray, kind: np.ndarray) -> list[Factors]:
+        """Separable columns for each stack; see `Response.factors`."""
+        origin = self.whitener.origin
+        return [self.response.factors(part, returns, origin, owner, kind) for part in self.response.stacks]
+
+    def responses(self, returns: Returns) -> list[Factors]:
+        """The returns' own unit responses, for each stack."""
+        return self.columns(returns, np.arange(len(returns)), np.zeros(len(returns), int))
+
+    def whitened(self, columns: list[Factors]) -> list[Factors]:
+        """W · columns."""
+        return [self.whitener.factors(index, part) for index, part in enumerate(columns)]
+
+    def gram(self, returns: Returns) -> np.ndarray:
+        """(channel, return, return) responseᴴ W response."""
+        columns = self.responses(returns)
+        products = (a.products(b) for a, b in zip(columns, self.whitened(columns), strict=True))
+        return self.by_channel([in_range * in_track for in_range, in_track in products])
+
+    def by_channel(self, values: list[np.ndarray]) -> np.ndarray:
+        """(channel, ...) sums of one array for each stack."""
+        total = np.zeros((self.response.channels, *values[0].shape), complex)
+        for part, value in zip(self.response.stacks, values, strict=True):
+            total[part.stack.channels] += value
+        return total
+
+
+class Fit:
+    """A problem at given returns and calibration terms."""
+
+    def __init__(self, problem: Problem, returns: Returns, terms: np.ndarray) -> None:
+        self.problem, self.returns, self.terms = problem, returns, terms
+        self.gain = problem.gains.factors(terms)
+        self.model = _times(problem.response.echo(returns), self.gain)
+        self.residual = [data - model for data, model in zip(problem.data, self.model, strict=True)]
+        turned = _times(self.residual, problem.turn, conjugate=True)
+        self.whitened = _times(problem.whitener.samples(turned), problem.turn)
+
+    def under(self, **beliefs: object) -> "Fit":
+        """The same residual under other priors or noise levels."""
+        other = object.__new__(Fit)
+        vars(other).update({name: vars(self)[name] for name in _INDEPENDENT_OF_PRIORS})
+        other.problem = replace(self.problem, **beliefs)  # type: ignore[arg-type]
+        return other
+
+    @cached_property
+    def pulled(self) -> Samples:
+        """conj(gain) · W r: the samples whose inner product with a response is its correlation."""
+        return _times(self.whitened, self.gain, conjugate=True)
+
+    @cached_property
+    def misfit(self) -> float:
+        """Σ precision · rᴴ W r."""
+        energies = [
+            (residual.view(np.float32) * whitened.view(np.float32)).sum(axis=(1, 2, 3), dtype=float)
+            for residual, whitened in zip(self.residual, self.whitened, strict=True)
+        ]
+        stacks = self.problem.response.spot.stacks
+        return float(
+            sum(e @ self.problem.precision[s.channels] for e, s in zip(energies, stacks, strict=True))
+        )
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        return self.problem.free(self.returns)
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """Positions of the calibration terms that are fitted."""
+        return np.flatnonzero(self.problem.term_variance)
+
+    @cached_property
+    def parameters(self) -> np.ndarray:
+        """The free parameters of the returns, row by row, and then the active terms."""
+        return np.append(self.returns.table[self.free], self.terms[self.active])
+
+    @cached_property
+    def prior_precision(self) -> np.ndarray:
+        of_returns = np.broadcast_to(self.problem.prior_variance(), self.free.shape)[self.free]
+        return 1 / np.append(of_returns, self.problem.term_variance[self.active])
+
+    @property
+    def cost(self) -> float:
+        return self.misfit + float(self.prior_precision @ self.parameters**2) / 2
+
+    @cached_property
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """−∂misfit by every parameter of the returns, free or not, and by every term."""
+        problem = self.problem
+        sums = problem.response.correlate(self.returns, self.pulled) * 2 * problem.precision[:, None]
+        by_shape = np.einsum("kc,kcs->ks", self.returns.amplitude.conj(), sums[..., 1:]).real
+        by_terms = problem.gains.gradient(self.model, self.whitened, problem.precision)
+        return Returns(by_shape, sums[..., 0]).table, by_terms
+
+    @cached_property
+    def descent(self) -> np.ndarray:
+        """−∂cost / ∂parameters."""
+        by_returns, by_terms = self.scores
+        return (
+            np.append(by_returns[self.free], by_terms[self.active]) - self.prior_precision * self.parameters
+        )
+
+    def stepped(self, step: np.ndarray) -> "Fit":
+        table, terms = self.returns.table, self.terms.copy()
+        table[self.free] += step[: self.free.sum()]
+        terms[self.active] += step[self.free.sum() :]
+        lines = self.returns.is_line
+        table[lines, LENGTH] = np.clip(table[lines, LENGTH], 1e-3, 2 * self.problem.response.spot.reach[1])
+        table[:, :3] = self.problem.region.confine(table[:, :3])
+        return Fit(self.problem, Returns.from_table(table), terms)
+
+
+_INDEPENDENT_OF_PRIORS = ("returns", "terms", "gain", "model", "residual", "whitened")
+
+
+def _times(samples: Samples, factors: Samples | None, conjugate: bool = False) -> Samples:
+    if factors is None:
+        return samples
+    return [a * (b.conj() if conjugate else b) for a, b in zip(samples, factors, strict=True)]
+
+
+@dataclass(frozen=True)
+class Jacobian:
+    """Real parameters as separable columns: ∂echo/∂parameter = weights[parameter, channel] · column."""
+
+    columns: list[Factors]
+    whitened: list[Factors]
+    weights: np.ndarray  # (parameter, channel), in units of the noise
+
+    @classmethod
+    def of(cls, problem: Problem, returns: Returns, free: np.ndarray) -> "Jacobian":
+        owner, parameter = np.nonzero(free)
+        is_shape = parameter < SHAPES
+        parts = np.kron(np.eye(problem.response.channels), [[1], [1j]])
+        weights = np.where(
+            is_shape[:, None], returns.amplitude[owner], parts[(parameter - SHAPES) % len(parts)]
+        )
+        columns = problem.columns(returns, owner, np.where(is_shape, 1 + parameter, 0))
+        return cls(columns, problem.whitened(columns), weights * np.sqrt(problem.precision))
+
+
+class Curvature:
+    """The normal matrix of a fit, which is also the inverse covariance of Laplace's approximation."""
+
+    def __init__(self, fit: Fit) -> None:
+        problem, returns = fit.problem, fit.returns
+        self.fit = fit
+        self.jacobian = Jacobian.of(problem, returns, fit.free)
+        self._models = []
+        if len(fit.active):
+            for part, unit in zip(problem.response.stacks, problem.responses(returns), strict=True):
+                amplitude = returns.amplitude.T[part.stack.channels, None].astype(np.complex64)
+                model = (unit.in_range * amplitude) @ unit.in_track.T
+                self._models.append(model.reshape(part.stack.samples.shape))
+
+        count = len(self.jacobian.weights)
+        self.matrix = np.zeros((count + len(fit.active),) * 2)
+        self.matrix[:count] = self.against(self.jacobian)
+        self.matrix[count:, :count] = self.matrix[:count, count:].T
+        for index, model in enumerate(self._models):
+            self.matrix[count:, count:] += problem.gains.normal(index, fit.active, model, problem.precision)
+
+        strides = np.full(fit.free.shape, np.inf)
+        strides[:, : problem.region.dimensions] = _STRIDE * problem.region.cell
+        strides[:, LENGTH], strides[:, HEADING] = 2 * problem.region.cell[1], 0.1
+        damping = np.append(strides[fit.free] ** -2, np.zeros(len(fit.active)))
+        self.matrix.flat[:: len(self.matrix) + 1] += fit.prior_precision + damping
+        self.factor = _cholesky(self.matrix)
+
+    def against(self, other: Jacobian) -> np.ndarray:
+        """(other's parameter, own parameter) 2 Re Jᴴ W J, without priors."""
+        problem, own = self.fit.problem, self.jacobian
+        block = np.zeros((len(other.weights), len(own.weights) + len(self.fit.active)))
+        for index, (rows, columns) in enumerate(zip(other.whitened, own.columns, strict=True)):
+            channels = problem.response.stacks[index].stack.channels
+            weights = (np.ascontiguousarray(side.weights[:, channels]) for side in (other, own))
+            indices = (np.array([side.range_index, side.track_index]) for side in (rows, columns))
+            _kernels.add_normal(*rows.products(columns), *indices, *weights, block)
+            if self._models:
+                scaled = other.weights * np.sqrt(problem.precision)
+                overlaps = problem.gains.overlaps(index, self.fit.active, self._models[index], rows, scaled)
+                block[:, len(own.weights) :] += overlaps
+        return block
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        return cho_solve((self.factor, True), vector, check_finite=False)
+
+    @cached_property
+    def _root(self) -> np.ndarray:
+        """R with covariance = Rᵀ R."""
+        return lapack.dtrtri(self.factor, lower=True)[0] if len(self.factor) else self.factor
+
+    @cached_property
+    def return_covariance(self) -> np.ndarray:
+        """(return, parameter, parameter) marginal covariances; zero for what is not fitted."""
+        free = self.fit.free
+        rows = np.zeros((*free.shape, len(self.matrix)))
+        rows[free] = self._root.T[: free.sum()]
+        return rows @ rows.swapaxes(1, 2)
+
+    @cached_property
+    def term_variance(self) -> np.ndarray:
+        """(active term,) marginal variances."""
+        return (self._root[:, self.fit.free.sum() :] ** 2).sum(axis=0)
+
+    def absorbed(self, other: Jacobian, without: np.ndarray) -> np.ndarray:
+        """B such that Bᵀ B is what the fit takes from `other`'s normal matrix, `without` (return,) some."""
+        owner = np.nonzero(self.fit.free)[0]
+        kept = np.append(~without[owner], np.ones(len(self.fit.active), bool))
+        factor = self.factor if kept.all() else _cholesky(self.matrix[kept][:, kept])
+        block = self.against(other)[:, kept].T
+        return solve_triangular(factor, block, lower=True, check_finite=False) if kept.any() else block
+
+
+def _cholesky(matrix: np.ndarray) -> np.ndarray:
+    """Lower factor. Single-precision products can leave the matrix a shade indefinite, so it is loaded."""
+    for loading in 10.0 ** np.arange(-6, 1):
+        loaded = matrix.copy()
+        loaded.flat[:: len(matrix) + 1] *= 1 + loading
+        factor, failed = lapack.dpotrf(loaded.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor
+    raise np.linalg.LinAlgError("the normal matrix is not positive definite")
+
+
+def refine(fit: Fit, tolerance: float, steps: int = 12) -> tuple[Fit, Curvature]:
+    """Descend until a step promises less than `tolerance` nats. The curvature is that near the end."""
+    curvature, drift = Curvature(fit), 0.0
+    for _ in range(steps):
+        step = curvature.solve(fit.descent)
+        promise = step @ fit.descent / 2
+        if promise < tolerance:
+            break
+        for halving in range(_HALVINGS):
+            trial = fit.stepped(step / 2**halving)
+            if trial.cost < fit.cost:
+                break
+        else:
+            if not drift:
+                break
+            trial = fit
+        gained, fit = fit.cost - trial.cost, trial
+        drift = _change(curvature.fit.returns, fit.returns, fit.problem.region)
+        if drift > 0.1 or gained < promise / 4:
+            curvature, drift = Curvature(fit), 0.0
+    return fit, curvature
+
+
+def _change(old: Returns, new: Returns, region: Region) -> float:
+    """The largest move of a return, in cells or as a fraction of its amplitude."""
+    moved = abs(region.in_cells(new.position - old.position)).max(initial=0)
+    grown = np.linalg.norm(new.amplitude - old.amplitude, axis=1) / np.linalg.norm(new.amplitude, axis=1)
+    return float(max(moved, grown.max(initial=0) / 2))

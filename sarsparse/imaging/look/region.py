@@ -1,0 +1,74 @@
+"""The working region of a look: the spotlight's reach in u and v, between two heights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sarsparse.dictionary.spotlight import Spotlight
+from sarsparse.grid import Grid
+
+_GUARD_CELLS = 4  # above and below the box
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where returns may lie. A level's depth is the w at which it meets the line u = v = 0."""
+
+    spot: Spotlight
+    depths: tuple[float, float]  # lowest and highest level, m
+    plane: float | None  # the z of every return, where the data holds no height
+
+    @classmethod
+    def around(cls, spot: Spotlight, grid: Grid) -> "Region":
+        """The box with a guard. Without height, the plane of the box that is nearest z = 0."""
+        rise, half = spot.view.frame[2, 2], grid.size[2] / 2
+        if spot.view.measures_height:
+            depth = half / rise + _GUARD_CELLS * spot.view.resolution[2]
+            return cls(spot, (-depth, depth), None)
+        plane = float(np.clip(0, grid.center[2] - half, grid.center[2] + half))
+        depth = (plane - grid.center[2]) / rise
+        return cls(spot, (depth, depth), plane)
+
+    def reaching(self, depths: np.ndarray) -> "Region":
+        """This region, grown to hold `depths` with a guard."""
+        guard = _GUARD_CELLS / 2 * self.spot.view.resolution[2]
+        ends = np.concatenate([self.depths, depths - guard, depths + guard])
+        return replace(self, depths=(float(ends.min()), float(ends.max())))
+
+    @property
+    def dimensions(self) -> int:
+        """How many coordinates of a position are fitted."""
+        return 3 if self.plane is None else 2
+
+    @property
+    def cell(self) -> np.ndarray:
+        """(dimensions,) resolution, m."""
+        return self.spot.view.resolution[: self.dimensions]
+
+    @property
+    def cells(self) -> float:
+        """The region's volume in resolution cells."""
+        sides = np.append(2 * self.spot.reach, self.depths[1] - self.depths[0])[: self.dimensions]
+        return float(np.prod(sides / self.cell))
+
+    @property
+    def shear(self) -> np.ndarray:
+        """(3, 3) rows: the steps in (u, v, w) of a metre of u on the level, of v likewise, and of depth."""
+        up = self.spot.view.frame[:, 2]
+        return np.array([[1, 0, -up[0] / up[2]], [0, 1, -up[1] / up[2]], [0, 0, 1]])
+
+    def levelled(self, positions: np.ndarray) -> np.ndarray:
+        """(..., 3) u, v and depth."""
+        return positions @ np.linalg.inv(self.shear)
+
+    def in_cells(self, positions: np.ndarray) -> np.ndarray:
+        """(..., dimensions) positions in resolution cells."""
+        return positions[..., : self.dimensions] / self.cell
+
+    def confine(self, positions: np.ndarray) -> np.ndarray:
+        """The nearest (return, 3) positions that are allowed."""
+        low, high = np.append(-self.spot.reach, self.depths[0]), np.append(self.spot.reach, self.depths[1])
+        inside = np.clip(self.levelled(positions), low, high) @ self.shear
+        if self.plane is not None:
+            inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]
+        return inside

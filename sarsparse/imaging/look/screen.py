@@ -1,0 +1,135 @@
+"""Screening: the matched filter of every place in the working region, by one transform a channel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from sarsparse.dictionary.spotlight import GUARD_CELLS
+from sarsparse.dictionary.voxels import LatticeTransform
+from sarsparse.imaging.look.fit import Problem
+from sarsparse.imaging.look.region import Region
+from sarsparse.imaging.look.response import Samples
+from sarsparse.imaging.look.returns import Returns
+
+_TOLERANCE = 1e-2  # of the transform: it only has to find peaks
+_DIMMEST = 0.2  # places that the shield dims more than this are not searched
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Places that are the strongest of their neighbourhood in u and v, at any height; strongest first."""
+
+    position: np.ndarray  # (peak, 3)
+    energy: np.ndarray  # (peak,) over the noise, summed over channels
+    breadth: np.ndarray  # (peak,) share of the energy that remains a cell away in v, where a point has a null
+
+
+class Screen:
+    """A lattice over (u, v, depth) with `oversampling` points to a resolution cell."""
+
+    def __init__(self, region: Region, oversampling: float = 1.5) -> None:
+        spot = region.spot
+        self.region = region
+        cell = np.append(region.cell, 1.0)[:3]
+        widths = np.append(2 * spot.reach, region.depths[1] - region.depths[0])
+        self.steps = cell / oversampling
+        shape = tuple(int(count) for count in np.ceil(widths / self.steps / 2) * 2 + 1)
+        middle = np.array([0, 0, np.mean(region.depths)])
+        self.axes = [
+            m + step * (np.arange(n) - n // 2) for m, step, n in zip(middle, self.steps, shape, strict=True)
+        ]
+        self._weights, self._transforms = [], []
+        for stack in spot.stacks:
+            waves = stack.wavevectors.reshape(-1, 3)
+            self._weights.append((stack.weights.ravel() * np.exp(-1j * waves @ middle)).astype(np.complex64))
+            self._transforms.append(LatticeTransform(waves @ region.shear.T * self.steps, shape, _TOLERANCE))
+        # The noise is judged inside the box's own span, or half the reach if that is more, a cell apart.
+        spans = np.maximum(spot.reach - GUARD_CELLS * cell[:2], spot.reach / 2)
+        self._inner = [
+            np.flatnonzero(abs(axis) <= span)[::2] for axis, span in zip(self.axes, spans, strict=False)
+        ]
+
+    def power(self, samples: Samples) -> np.ndarray:
+        """(channel, u, v, depth) |⟨response, samples⟩|²."""
+        images: dict[int, np.ndarray] = {}
+        for stack, values, weights, transform in zip(
+            self.region.spot.stacks, samples, self._weights, self._transforms, strict=True
+        ):
+            for channel, plane in zip(stack.channels, values, strict=True):
+                image = transform.to_lattice(plane.ravel() * weights)
+                images[channel] = images[channel] + image if channel in images else image
+        power = np.empty((len(images), *self._transforms[0].shape), np.float32)
+        for channel, image in images.items():
+            np.square(np.abs(image, out=power[channel]), out=power[channel])
+        return power
+
+    def norms(self, problem: Problem) -> list[np.ndarray]:
+        """responseᴴ W response as a product of one factor for each axis."""
+        base = np.array([0, 0, self.axes[2][-1]])
+        places = [base + np.outer(axis - base[i], np.eye(3)[i]) for i, axis in enumerate(self.axes)]
+        probes = problem.responses(Returns.points(np.vstack(places) @ self.region.shear, 1))
+        dots = [a.dots(b) for a, b in zip(probes, problem.whitened(probes), strict=True)]
+        norms = np.split(problem.by_channel(dots).real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
+        return [
+            (n / scale).astype(np.float32) for n, scale in zip(norms, [norms[2][-1]] * 2 + [1], strict=True)
+        ]
+
+    def typical(self, power: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
+        """(channel, depth) mean of power / norm over the noise alone, judged by the median."""
+        u, v = self._inner
+        inner = power[:, u][:, :, v] / np.outer(norms[0][u], norms[1][v])[..., None]
+        rows = np.ascontiguousarray(inner.reshape(len(power), -1, len(norms[2])).swapaxes(1, 2))
+        return np.median(rows, axis=2) / np.log(2) / norms[2]
+
+    def energy(self, power: np.ndarray, weights: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
+        """(u, v, depth) Σ_channel weights[channel, depth] · power / norm; zero where the shield is dark."""
+        energy = np.einsum("cuvd,cd->uvd", power, (weights / norms[2]).astype(np.float32))
+        lit = np.outer(norms[0], norms[1])
+        energy *= ((lit > _DIMMEST) / np.maximum(lit, _DIMMEST))[..., None]
+        return energy
+
+    def around(self, energy: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
+        """(position, neighbour) `energy` at the lattice points within `reach` steps of each position."""
+        nearest = np.rint((self.region.levelled(positions) - [axis[0] for axis in self.axes]) / self.steps)
+        offsets = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
+        index = np.clip(nearest.astype(int)[:, None] + offsets, 0, np.array(energy.shape) - 1)
+        return energy[tuple(np.moveaxis(index, -1, 0))]
+
+    def inside(self, energy: np.ndarray) -> np.ndarray:
+        """`energy` a cell or so apart, inside the box's own span in u and v."""
+        return energy[self._inner[0]][:, self._inner[1]]
+
+    def peaks(self, energy: np.ndarray, least: float) -> Peaks:
+        """The peaks of `energy` above `least`."""
+        depth = energy.argmax(axis=2)
+        best = np.take_along_axis(energy, depth[..., None], 2)[..., 0]
+        u, v = np.nonzero((best == maximum_filter(best, 3)) & (best > least))
+        order = np.argsort(-best[u, v])
+        index = np.column_stack([u, v, depth[u, v]])[order]
+
+        def nearby(axis: int, shift: int) -> np.ndarray:
+            moved = np.clip(index + shift * np.eye(3, dtype=int)[axis], 0, np.array(energy.shape) - 1)
+            return np.sqrt(energy[tuple(moved.T)])
+
+        height = nearby(0, 0)
+        place = np.column_stack([axis[i] for axis, i in zip(self.axes, index.T, strict=True)])
+        for axis in range(self.region.dimensions):
+            before, after = nearby(axis, -1), nearby(axis, 1)
+            vertex = (after - before) / np.maximum(2 * (2 * height - before - after), 1e-9 * height)
+            place[:, axis] += np.clip(vertex, -0.5, 0.5) * self.steps[axis]
+        breadth = np.maximum(*(np.minimum(nearby(1, side), nearby(1, 2 * side)) for side in (-1, 1))) / height
+        return Peaks(self.region.confine(place @ self.region.shear), best[u, v][order], breadth**2)
+
+
+@dataclass(frozen=True)
+class NoiseMap:
+    """How far the residual's level in each place lies above what the noise model predicts."""
+
+    screen: Screen
+    by_depth: np.ndarray  # (depth,)
+    energy: np.ndarray  # (u, v, depth) of the residual over its level, summed over channels
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """(position,) power ratios."""
+        return np.interp(self.screen.region.levelled(positions)[:, 2], self.screen.axes[2], self.by_depth)

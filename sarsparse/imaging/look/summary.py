@@ -1,0 +1,194 @@
+"""A solved look as result variables, in the data's frame and on the data's scale."""
+
+from typing import Any
+
+import numpy as np
+
+from sarsparse.dictionary.spotlight import Spotlight
+from sarsparse.grid import Grid
+from sarsparse.imaging.look import rivals
+from sarsparse.imaging.look.candidates import height_lobes
+from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SLOPE
+from sarsparse.imaging.look.rivals import Components, Rival
+from sarsparse.imaging.look.search import Solution
+from sarsparse.imaging.result import AXES, LISTED
+
+PLACES = np.linspace(-1, 1, 193)  # where the fitted gains are tabulated, across the band and the look
+_RADIUS = 0.15 / 0.2403  # match radius in range cells: 0.15 m at Gotcha's bandwidth
+_TOLD = 0.8  # probability at which a bounce is named
+_TOSS_UP = np.radians(10)  # a channel phase this near ±90°, beyond its error, could be on either branch
+_NOISY = 1.15  # largest kurtosis of a residual that passes for noise
+
+
+def match_radius(spot: Spotlight) -> float:
+    """The distance, m, within which a row claims a scatterer."""
+    return float(_RADIUS * spot.view.resolution[0])
+
+
+def summarise(solution: Solution, grid: Grid) -> dict[str, Any]:
+    """The variables of `result.VARIABLES` that depend on the solver."""
+    parts = rivals.gather(solution)
+    values = _components(solution, parts)
+    posterior = solution.selection.posterior
+    return {
+        **_rows(solution, grid, parts, values),
+        **values,
+        **rival_variables(parts.rivals),
+        "rival_coherence": _coherences(parts),
+        "hypothesis_probability": posterior.probability,
+        "hypothesis_log_odds": posterior.log_joint - posterior.log_joint[0],
+        **_diagnostics(solution),
+        **_calibration(solution),
+    }
+
+
+def _components(solution: Solution, parts: Components) -> dict[str, Any]:
+    problem, returns = solution.fit.problem, parts.found.returns
+    spot, count = problem.response.spot, problem.region.dimensions
+    to_world = (np.eye(3) if count == 3 else problem.region.shear[:2]) @ spot.view.frame
+    carrier = np.exp(-1j * spot.view.wavenumber * returns.position[:, :1])
+    variance = np.outer(
+        solution.noise.at(returns.position) / parts.gram.diagonal().real, 1 / problem.precision
+    )
+    return {
+        "component_group": parts.group,
+        "component_position": spot.to_world(returns.position),
+        "component_covariance": to_world.T @ parts.covariance[:, :count, :count] @ to_world,
+        "component_inclusion": parts.inclusion,
+        "component_amplitude": returns.amplitude * carrier * spot.scale,
+        "component_amplitude_sigma": np.sqrt(variance) * spot.scale,
+        "component_snr_db": 10 * np.log10(abs(returns.amplitude) ** 2 @ problem.precision / len(spot.scale)),
+        "component_length": returns.length,
+        "component_heading_deg": np.where(
+            returns.is_line, np.degrees(returns.shape[:, HEADING]) % 180, np.nan
+        ),
+        "component_slope": returns.shape[:, SLOPE],
+        "component_curve": returns.shape[:, CURVE],
+        "component_member": parts.member,
+    }
+
+
+def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, Any]) -> dict[str, Any]:
+    problem = solution.fit.problem
+    positions, covariance = values["component_position"], values["component_covariance"]
+    radius, sigma = match_radius(problem.response.spot), np.sqrt(abs(np.einsum("kii->ki", covariance)))
+    # A return that may well be inside the box, or that a flat box is there to catch, is put on its face.
+    clipped = np.clip(positions, grid.corners[0], grid.corners[-1])
+    slack = np.where(np.array(grid.size) < radius, radius, np.minimum(3 * sigma + radius / 10, radius))
+    rows = rivals.listed(parts.rivals, positions, radius)
+    rows = rows[(abs(clipped - positions) <= slack).all(axis=1)[rows]]
+    probability = rivals.chance_of_any(
+        parts.rivals, rivals.within(clipped[rows], positions, covariance, radius)
+    )
+    order = np.lexsort([-values["component_snr_db"][rows], -probability.round(3)])
+    order = order[probability[order] >= LISTED]
+    rows, found = rows[order], parts.found[rows[order]]
+
+    if problem.region.plane is not None:
+        clipped[:, 2], sigma[:, 2] = problem.region.plane, np.nan
+    line_errors = np.sqrt(parts.covariance[rows][:, [LENGTH, HEADING], [LENGTH, HEADING]])
+    line_errors[line_errors == 0] = np.nan
+    odd = _odd_probability(solution, parts)[rows]
+    energy = parts.gram.diagonal().real[rows] * (abs(found.returns.amplitude) ** 2 @ problem.precision)
+    noise = solution.noise
+    return {
+        "source": rows,
+        **dict(zip(AXES, clipped[rows].T, strict=True)),
+        "probability": probability[order],
+        **{f"sigma_{axis}": errors for axis, errors in zip(AXES, sigma[rows].T, strict=True)},
+        **{name: values[f"component_{name}"][rows] for name in _SHARED},
+        "bounce": np.select([odd > _TOLD, odd < 1 - _TOLD], ["odd", "even"], ""),
+        "odd_probability": odd,
+        "sigma_length": line_errors[:, 0],
+        "sigma_heading_deg": np.degrees(line_errors[:, 1]),
+        "energy_share": energy / solution.energy,
+        "misfit": noise.screen.around(noise.energy, found.returns.position, 1).mean(axis=1)
+        / len(problem.precision),
+    }
+
+
+_SHARED = ("group", "covariance", "snr_db", "amplitude", "length", "heading_deg", "member")
+
+
+def _odd_probability(solution: Solution, parts: Components) -> np.ndarray:
+    population = solution.population
+    margin = np.pi / 2 - abs(population.channel_phase) - 2 * population.channel_phase_error
+    if not population.copolar or margin < _TOSS_UP:
+        return np.full(len(parts.inclusion), np.nan)
+    return population.odd_probability(parts.found)
+
+
+def rival_variables(options: list[Rival]) -> dict[str, Any]:
+    """The variables that list `options`."""
+    members = np.full((len(options), max([1, *(len(rival.members) for rival in options)])), -1)
+    for row, rival in zip(members, options, strict=True):
+        row[: len(rival.members)] = rival.members
+    return {
+        "rival_group": np.array([rival.group for rival in options], int),
+        "rival_probability": np.array([rival.probability for rival in options], float),
+        "rival_members": members,
+    }
+
+
+def _coherences(parts: Components) -> np.ndarray:
+    amplitude = parts.found.amplitude
+
+    def product(first: np.ndarray, second: np.ndarray) -> float:
+        return float(
+            abs(np.vecdot(amplitude[first], parts.gram[first][:, second] @ amplitude[second], axis=0)).sum()
+        )
+
+    leaders: dict[int, np.ndarray] = {}
+    coherence = np.full(len(parts.rivals), np.nan)
+    for index, rival in enumerate(parts.rivals):
+        if len(own := rival.members):
+            best = leaders.setdefault(rival.group, own)
+            coherence[index] = (
+                1 if best is own else product(own, best) / np.sqrt(product(own, own) * product(best, best))
+            )
+    return coherence
+
+
+def _diagnostics(solution: Solution) -> dict[str, Any]:
+    problem = solution.fit.problem
+    spot, ground = problem.response.spot, problem.whitener.ground
+    rise, channels = spot.view.frame[2, 2], len(problem.precision)
+    energy = solution.noise.screen.inside(solution.noise.energy)
+    kurtosis = np.mean(energy**2) / np.mean(energy) ** 2 * channels / (channels + 1)
+    offsets, coherence = height_lobes(problem.region, weakest=0)
+    return {
+        "plane_z": np.nan if problem.region.plane is None else problem.region.plane,
+        "height_sidelobe_db": 20 * np.log10(coherence.max()) if len(offsets) else np.nan,
+        "height_sidelobe_offset": rise * offsets[coherence.argmax()] if len(offsets) else np.nan,
+        "noise": spot.scale / np.sqrt(problem.precision),
+        "clutter_db": 10 * np.log10(ground.ratio) if ground else np.nan,
+        "ground_z": spot.center[2] + rise * ground.depth if ground else np.nan,
+        "residual_kurtosis": float(kurtosis),
+        "residual_is_noise": kurtosis < _NOISY,
+        "settled": solution.settled,
+    }
+
+
+def _calibration(solution: Solution) -> dict[str, Any]:
+    fit, population = solution.fit, solution.population
+    gains, view = fit.problem.gains, fit.problem.response.spot.view
+    passes = len(gains.pass_ids)
+    log = np.zeros((fit.problem.response.channels, 2 * passes * len(PLACES)), np.complex64)
+    if fit.terms.any():
+        band = np.tile(view.wavenumber + np.pi / view.resolution[0] * PLACES[:, None], passes)
+        log = gains.logarithm(gains.evaluate(gains.pass_ids, band, np.tile(PLACES, (passes, 1))), fit.terms)
+    in_band, in_track = np.split(log, 2, axis=1)
+
+    # Pass phases that rise with elevation look like height. They are taken to be as large as the others.
+    of_passes = np.array([family.name == "pass phase" for family in gains.families])[gains.family]
+    spread = np.sqrt(np.mean(fit.terms[of_passes] ** 2)) if of_passes.any() else np.nan
+    leverage = (
+        np.linalg.norm(gains.rises - gains.rises.mean()) if fit.problem.region.plane is None else np.nan
+    )
+    return {
+        "band_gain": in_band[0].reshape(-1, passes).T,
+        "track_gain": in_track.reshape(len(log), passes, -1),
+        "shared_sigma_z": view.frame[2, 2] * spread / leverage,
+        "channel_phase": population.channel_phase if population.copolar else np.nan,
+        "channel_phase_sigma": population.channel_phase_error if population.copolar else np.nan,
+    }

@@ -1,0 +1,72 @@
+"""From the spotlight of one look to its result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import ThreadpoolController
+
+from sarsparse.dictionary.spotlight import Spotlight
+from sarsparse.errors import InputError
+from sarsparse.grid import Grid
+from sarsparse.imaging.look.search import solve
+from sarsparse.imaging.look.summary import PLACES, match_radius, summarise
+from sarsparse.imaging.result import look_result
+from sarsparse.imaging.views import views
+
+METHODS = ("fbmp", "l1")
+
+
+@dataclass(frozen=True)
+class Solver:
+    """How each look is solved.
+
+    Attributes:
+        method: "fbmp", or "l1" for the field's usual method, which gives no probabilities.
+        lines: whether line reflectors are sought as well as points.
+        self_calibrate: whether passband, pulse and pass gains are fitted where the evidence asks for them.
+        l1_penalty: λ as a share of the largest correlation. None sets it from the noise.
+    """
+
+    method: str = "fbmp"
+    lines: bool = True
+    self_calibrate: bool = True
+    l1_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if self.l1_penalty is not None and not 0 < self.l1_penalty < 1:
+            raise InputError(f"l1_penalty must lie between 0 and 1, not {self.l1_penalty}")
+
+
+def solve_look(index: int, spot: Spotlight, grid: Grid, shown: Grid, solver: Solver) -> xr.Dataset:
+    """The result of look number `index` for the box of `grid`, with its views on `shown`."""
+    solution = solve(spot, grid, solver.lines, solver.self_calibrate)
+    values, residual = summarise(solution, grid), solution.fit.residual
+    view = spot.view
+    passes = np.unique(np.concatenate([stack.pass_ids for stack in spot.stacks]))
+    values = {
+        "look_index": np.full(len(values["x"]), index),
+        "azimuth_deg": np.full(len(values["x"]), view.azimuth),
+        **values,
+        "component_look": np.full(len(values["component_group"]), index),
+        "rival_look": np.full(len(values["rival_group"]), index),
+        "look_azimuth": view.azimuth,
+        "look_elevation": view.elevation,
+        "look_frame": view.frame,
+        "look_range": spot.standoff,
+        "look_wavenumber": view.wavenumber,
+        "resolution": view.resolution,
+        "match_radius": match_radius(spot),
+        "pass_used": np.ones(len(passes), bool),
+        "dead_pulses": spot.dead_pulses,
+        **views(spot, residual, shown),
+    }
+    axes = {
+        f"view_{name}": (f"view_{name}", axis, {"units": "m"})
+        for name, axis in zip("xyz", shown.axes, strict=True)
+    }
+    return look_result(
+        index, values, {"polarization": list(spot.polarizations), "pass_id": passes, "place": PLACES, **axes}
+    )

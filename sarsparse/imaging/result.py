@@ -1,0 +1,163 @@
+"""The result Dataset: its variables, and how the results of single looks join into one.
+
+`scatterer` runs over the rows that are reported, all inside the box. `component` runs over everything in
+the model: those, their unlisted rivals, and the returns round the box. Components that could explain one
+return share a `group`, and each `rival` is one explanation of a group, with probabilities that sum to one.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sarsparse.phase_history import POLARIZATIONS
+
+AXES = ["x", "y", "z"]
+LAYERS = ["backprojection", "model", "residual"]
+LISTED = 0.05  # the least probability of a row
+CSV_COLUMNS = (
+    "look azimuth_deg group x y z probability sigma_x sigma_y sigma_z snr_db bounce "
+    "length heading_deg sigma_length sigma_heading_deg odd_probability"
+).split()
+
+_S, _C, _L, _R, _P = "scatterer", "component", "look", "rival", "polarization"
+_MATRIX = ("axis", "other_axis")
+
+# name: (dimensions, units, meaning)
+VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
+    "look_index": ((_S,), "", "the look that saw it"),
+    "azimuth_deg": ((_S,), "degree", "azimuth of that look"),
+    "group": ((_S,), "", "shared by rival places for one return"),
+    "source": ((_S,), "", "its position along the component dimension"),
+    **{axis: ((_S,), "m", "position") for axis in AXES},
+    "probability": ((_S,), "1", "that the look has a scatterer within match_radius"),
+    **{f"sigma_{axis}": ((_S,), "m", "standard error; NaN if not measured") for axis in AXES},
+    "covariance": ((_S, *_MATRIX), "m2", "of the position, without shared_sigma_z"),
+    "snr_db": ((_S,), "dB", "over the receiver noise, mean of the channels; a line's is at its flash"),
+    "amplitude": ((_S, _P), "1", "complex, on the scale of the data, in the middle of the look"),
+    "bounce": ((_S,), "", "odd, even, or empty where it cannot be told"),
+    "odd_probability": ((_S,), "1", "of an odd bounce; NaN where it cannot be told"),
+    "length": ((_S,), "m", "of a line; 0 for a point"),
+    "heading_deg": ((_S,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
+    "sigma_length": ((_S,), "m", "standard error; NaN for a point"),
+    "sigma_heading_deg": ((_S,), "degree", "standard error; NaN for a point"),
+    "energy_share": ((_S,), "1", "its part of the look's energy in and round the box"),
+    "misfit": ((_S,), "1", "residual power within a cell of it, over the noise; about 1 or less if it fits"),
+    "member": ((_S, "hypothesis"), "", "whether it is in each ranked hypothesis of its look"),
+    "component_look": ((_C,), "", "the look that saw it"),
+    "component_group": ((_C,), "", "shared by rival places for one return"),
+    "component_position": ((_C, "axis"), "m", "may lie outside the box"),
+    "component_covariance": ((_C, *_MATRIX), "m2", "of the position"),
+    "component_inclusion": ((_C,), "1", "probability that it is real"),
+    "component_amplitude": ((_C, _P), "1", "complex, on the scale of the data, given that it is real"),
+    "component_amplitude_sigma": ((_C, _P), "1", "rms error of the amplitude at a fixed position"),
+    "component_snr_db": ((_C,), "dB", "as snr_db"),
+    "component_length": ((_C,), "m", "of a line; 0 for a point"),
+    "component_heading_deg": ((_C,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
+    "component_slope": ((_C,), "1", "the amplitude varies as exp(slope t + curve (t^2 - 1/3)), t = -1..1"),
+    "component_curve": ((_C,), "1", "see component_slope"),
+    "component_member": ((_C, "hypothesis"), "", "whether it is in each ranked hypothesis of its look"),
+    "rival_look": ((_R,), "", "the look that it belongs to"),
+    "rival_group": ((_R,), "", "the group that it explains; likeliest first within a group"),
+    "rival_probability": ((_R,), "1", "of this explanation"),
+    "rival_members": ((_R, "slot"), "", "its components, padded with -1; none means no scatterer"),
+    "rival_coherence": ((_R,), "1", "of its echo with that of the likeliest non-empty rival; NaN if empty"),
+    "hypothesis_probability": ((_L, "hypothesis"), "1", "of each ranked hypothesis; NaN past the last"),
+    "hypothesis_log_odds": ((_L, "hypothesis"), "1", "ln odds against the best"),
+    "look_azimuth": ((_L,), "degree", "mean direction of the antenna from the box centre"),
+    "look_elevation": ((_L,), "degree", "mean direction of the antenna from the box centre"),
+    "look_frame": ((_L, "look_axis", "axis"), "1", "unit vectors: to the antenna, along its track, normal"),
+    "look_range": ((_L,), "m", "mean distance to the antenna"),
+    "look_wavenumber": ((_L,), "rad m-1", "mean of 4 pi f / c"),
+    "resolution": ((_L, "look_axis"), "m", "along each axis of look_frame"),
+    "match_radius": ((_L,), "m", "to which probability refers"),
+    "plane_z": ((_L,), "m", "the plane that was solved on, where the look holds no height; else NaN"),
+    "height_sidelobe_db": ((_L,), "dB", "highest sidelobe within the heights searched; NaN if none"),
+    "height_sidelobe_offset": ((_L,), "m", "rise from a scatterer to that sidelobe"),
+    "shared_sigma_z": ((_L,), "m", "standard error of all heights together, from unknown pass phases"),
+    "pass_used": ((_L, "pass_id"), "", "whether the look has this pass"),
+    "dead_pulses": ((_L,), "", "left out for being zero or not a number"),
+    "noise": ((_L, _P), "1", "rms receiver noise in a backprojected image, on the scale of the data"),
+    "clutter_db": ((_L,), "dB", "ground clutter over noise in one pass; NaN if none was told from noise"),
+    "ground_z": ((_L,), "m", "height of that clutter"),
+    "explained": ((_L,), "1", "share of the backprojected energy in the box that the model removes"),
+    "residual_kurtosis": ((_L,), "1", "of the residual image; 1 for noise"),
+    "residual_is_noise": ((_L,), "", "whether the residual image looks like noise"),
+    "settled": ((_L,), "", "false if a limit stopped the search, or its sampler did not converge"),
+    "channel_phase": ((_L,), "rad", "of VV over HH for an odd bounce, on the branch nearer zero"),
+    "channel_phase_sigma": ((_L,), "rad", "its standard error"),
+    "band_gain": ((_L, "pass_id", "place"), "1", "fitted ln gain from the lowest frequency to the highest"),
+    "track_gain": ((_L, _P, "pass_id", "place"), "1", "fitted ln gain from the first pulse to the last"),
+    "view_top": (("layer", "view_x", "view_y"), "1", "magnitude, largest over z, channels and looks"),
+    "view_side": (("layer", "view_x", "view_z"), "1", "magnitude, largest over y, channels and looks"),
+    "view_front": (("layer", "view_y", "view_z"), "1", "magnitude, largest over x, channels and looks"),
+}
+_FILL = {"b": False, "i": -1, "U": ""}
+
+
+def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
+    """One look's result. Values of the look itself are given without its dimension."""
+    variables = {}
+    for name, value in values.items():
+        dims, units, meaning = VARIABLES[name]
+        about = {"long_name": meaning} | ({"units": units} if units else {})
+        variables[name] = (dims, np.asarray(value)[None] if dims[0] == _L else np.asarray(value), about)
+    fixed = {
+        "axis": AXES,
+        "other_axis": AXES,
+        "look_axis": ["range", "cross_range", "normal"],
+        "layer": LAYERS,
+    }
+    return xr.Dataset(variables, {_L: [index], **fixed, **coords})
+
+
+def join_looks(looks: Sequence[xr.Dataset]) -> xr.Dataset:
+    """One Dataset from the results of single looks, with groups and components numbered through."""
+    first = looks[0]
+    channels = {name for look in looks for name in look[_P].values}
+    labels = {
+        _P: [name for name in POLARIZATIONS if name in channels],
+        "pass_id": np.unique(np.concatenate([look["pass_id"].values for look in looks])),
+    }
+    sizes = {dim: max(look.sizes[dim] for look in looks) for dim in ("slot", "hypothesis")}
+    components = np.cumsum([0, *(look.sizes[_C] for look in looks)])
+    groups = np.cumsum([0, *(look["component_group"].values.max(initial=-1) + 1 for look in looks)])
+    shifts = dict.fromkeys(("source", "rival_members"), components)
+    shifts |= dict.fromkeys(("group", "component_group", "rival_group"), groups)
+    places = [
+        {dim: np.flatnonzero(np.isin(full, look[dim].values)) for dim, full in labels.items()}
+        for look in looks
+    ]
+    sizes |= {dim: len(full) for dim, full in labels.items()}
+
+    variables = {}
+    for name, variable in first.data_vars.items():
+        dims = [str(dim) for dim in variable.dims]
+        parts = [
+            _widened(look.variables[name].values, dims, sizes, own)
+            for look, own in zip(looks, places, strict=True)
+        ]
+        if name in shifts:
+            parts = [
+                np.where(part < 0, part, part + shift)
+                for part, shift in zip(parts, shifts[name], strict=False)
+            ]
+        joined = np.max(parts, axis=0) if dims[0] == "layer" else np.concatenate(parts)
+        variables[name] = (dims, joined, variable.attrs)
+    coords = {name: coord.variable for name, coord in first.coords.items()} | labels
+    return xr.Dataset(variables, coords | {_L: np.concatenate([look[_L].values for look in looks])})
+
+
+def _widened(
+    values: np.ndarray, dims: list[str], sizes: dict[str, int], places: dict[str, np.ndarray]
+) -> np.ndarray:
+    """`values` padded to `sizes`, with what it has put at `places` or else first."""
+    shape = tuple(sizes.get(dim, count) for dim, count in zip(dims, values.shape, strict=True))
+    if shape == values.shape:
+        return values
+    wide = np.full(shape, _FILL.get(values.dtype.kind, np.nan), values.dtype)
+    wide[
+        np.ix_(*(places.get(dim, np.arange(count)) for dim, count in zip(dims, values.shape, strict=True)))
+    ] = values
+    return wide
