@@ -13,6 +13,8 @@ import numpy as np
 from scipy.special import roots_legendre
 
 _SPARE = 7  # nodes beyond the Nyquist count: holds the error near −70 dB inside the reach
+_CLEAR = 2.0  # resolution cells past `inner` that the shield leaves alone
+_RISE = 1.5  # cells further on, it halves the power
 _LEAKY = 4  # prolates before the plunge that still let in signals from beyond the reach
 
 
@@ -23,7 +25,7 @@ class Quadrature:
     nodes: np.ndarray  # (node,) ascending, in the unit of the samples' positions
     weights: np.ndarray  # (node,) the squares sum to the number of samples
     basis: np.ndarray  # (node, sample) float32, orthonormal rows
-    shield: np.ndarray  # (node, node) projector that rejects signals from beyond the reach
+    shield: np.ndarray  # (node, node) symmetric; whitens the noise together with the scene outside
 
 
 def node_count(span: float, reach: float) -> int:
@@ -31,29 +33,33 @@ def node_count(span: float, reach: float) -> int:
     return int(np.ceil(span * reach / np.pi)) + _SPARE
 
 
-def quadrature(points: np.ndarray, reach: float, count: int) -> Quadrature:
-    """At most `count` nodes for signals exp(j · points · r) with |r| ≤ reach."""
+def quadrature(points: np.ndarray, reach: float, count: int, inner: float) -> Quadrature:
+    """At most `count` nodes for signals exp(j · points · r) with |r| ≤ reach.
+
+    The shield takes the scene beyond |r| = `inner` for Gaussian clutter that grows brighter with distance,
+    so that nothing there can leak in, and what is near enough to matter can still be modelled.
+    """
     middle = (points.max() + points.min()) / 2
     offsets = points - middle
-    if count >= len(points):
-        order = np.argsort(points)
-        identity = np.eye(len(points), dtype=np.float32)
-        return Quadrature(points[order], np.ones(len(points)), identity[order], identity)
-
     rates, rate_weights = _gauss_legendre(int(0.85 * count) + 4)
     angles = np.outer(offsets, reach * rates)
     waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(rate_weights, 2))
     energy, mixes = np.linalg.eigh(waves.T @ waves)
     kept = np.flatnonzero(energy > 1e-11 * energy[-1])[::-1][:count]
-    prolates = waves @ (mixes[:, kept] / np.sqrt(energy[kept]))
+    energy, mixes = energy[kept], mixes[:, kept]
+    prolates = waves @ (mixes / np.sqrt(energy))
     nodes, rotation = np.linalg.eigh(prolates.T @ (offsets[:, None] * prolates))
     rotation *= np.where(prolates.sum(axis=0) @ rotation < 0, -1, 1)
     basis = (prolates @ rotation).T
 
-    plunge = np.count_nonzero(energy[kept] > energy[kept[len(kept) // 4]] / 2)
-    tight = rotation[: max(plunge - _LEAKY, (plunge + 1) // 2)]
-    shield = (tight.T @ tight).astype(np.float32)
-    return Quadrature(nodes + middle, basis.sum(axis=1), basis.astype(np.float32), shield)
+    plunge = np.count_nonzero(energy > energy[len(kept) // 4] / 2)
+    tight = plunge if plunge == len(points) else max(plunge - _LEAKY, (plunge + 1) // 2)
+    cells_out = (reach * rates - inner) * np.ptp(points) / (2 * np.pi)
+    brightness = np.tile(np.maximum((cells_out - _CLEAR) / _RISE, 0) ** 6, 2)
+    levels, modes = np.linalg.eigh((mixes[:, :tight].T * brightness) @ mixes[:, :tight])
+    modes = rotation[:tight].T @ modes
+    shield = (modes / np.sqrt(1 + abs(levels))) @ modes.T
+    return Quadrature(nodes + middle, basis.sum(axis=1), basis.astype(np.float32), shield.astype(np.float32))
 
 
 @cache

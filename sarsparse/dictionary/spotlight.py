@@ -23,7 +23,7 @@ from sarsparse.geometry import Aperture, aperture, check_unambiguous, unit
 from sarsparse.grid import Grid
 from sarsparse.phase_history import POLARIZATIONS, Track, highest_frequency, tracks, wavenumber
 
-GUARD_CELLS = 7  # resolution cells kept round the box, so that its neighbours can be modelled
+GUARD_CELLS = 6  # resolution cells kept round the box, so that its neighbours can be modelled
 MAX_SAMPLES = 20_000_000
 
 
@@ -38,8 +38,8 @@ class Stack:
     antenna: np.ndarray  # (pass, node, 3) m
     range_weights: np.ndarray  # (frequency, pass)
     track_weights: np.ndarray  # (pass, node)
-    range_shield: np.ndarray  # (pass, frequency, frequency) rejects ranges beyond the reach
-    track_shield: np.ndarray  # (pass, node, node) rejects cross-ranges beyond the reach
+    range_shield: np.ndarray  # (pass, frequency, frequency) fades out the ranges past the box
+    track_shield: np.ndarray  # (pass, node, node) likewise in cross-range
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -64,6 +64,7 @@ class Spotlight:
     center: np.ndarray  # (3,) m, in the data's frame
     view: Aperture
     standoff: float  # mean range to the antenna, m
+    inner: np.ndarray  # (2,) half-widths of the box in u and v, m
     reach: np.ndarray  # (2,) half-widths in u and v that the samples hold, m
     polarizations: tuple[str, ...]
     scale: np.ndarray  # (channel,) amplitude on the data's scale of a scatterer with x = 1
@@ -122,14 +123,14 @@ def spotlight(
         raise InputError(
             f"the box is too large for an antenna only {standoff:.3g} m away: use a smaller size"
         )
-    reach = abs(corners[:, :2]).max(axis=0) + guard * view.resolution[:2]
-    reach = np.minimum(reach, view.extent[:2] / 2)
+    inner = abs(corners[:, :2]).max(axis=0)
+    reach = np.minimum(inner + guard * view.resolution[:2], view.extent[:2] / 2)
 
     # Off the middle of the look, the axes turn and each takes in a little of the others.
     turn = abs(unit(antenna)[:, 1:]).max(axis=0)
     depth = np.linalg.norm(corners[0])
-    limits = reach + [turn @ [reach[1], depth], turn[0] * depth]
-    cells = np.minimum(2 * limits, view.extent[:2]) / view.resolution[:2]
+    limits = np.minimum(reach + [turn @ [inner[1], depth], turn[0] * depth], view.extent[:2] / 2)
+    cells = 2 * limits / view.resolution[:2]
     needed = cells.prod() * len(np.unique(ph["pass_id"].values))
     if needed > MAX_SAMPLES:
         raise InputError(
@@ -139,8 +140,8 @@ def spotlight(
 
     # A bound on the wavenumber along the ground, for all tracks alike so that their nodes line up.
     level = np.hypot(*unit(antenna @ view.frame).T[:2]).max()
-    limits[1] *= level * wavenumber(highest_frequency(ph))
-    pieces = [_decimate(track, center, view, limits) for track in (loaded or tracks(ph))]
+    spans = np.array([limits, inner]) * [1, level * wavenumber(highest_frequency(ph))]
+    pieces = [_decimate(track, center, view, *spans) for track in (loaded or tracks(ph))]
     if not pieces:
         raise InputError(f"every pulse of the look at azimuth {view.azimuth:.0f}° is zero or not a number")
     names = tuple(name for name in POLARIZATIONS if any(piece.polarization == name for piece in pieces))
@@ -148,7 +149,7 @@ def spotlight(
     peaks = np.array([max(abs(p.samples).max() for p in pieces if p.polarization == name) for name in names])
     dead = ph.sizes["pulse"] - sum(piece.track.basis.shape[1] for piece in pieces)
     stacks = _stacks(pieces, names, counts)
-    return Spotlight(center, view, standoff, reach, names, counts**-0.5, dead, stacks).rescaled(peaks)
+    return Spotlight(center, view, standoff, inner, reach, names, counts**-0.5, dead, stacks).rescaled(peaks)
 
 
 @dataclass(frozen=True)
@@ -174,19 +175,19 @@ class _Piece:
 
 
 @lru_cache(maxsize=32)
-def _shared_quadrature(points: bytes, reach: float, span: float) -> Quadrature:
-    return quadrature(np.frombuffer(points), reach, node_count(span, reach))
+def _shared_quadrature(points: bytes, reach: float, span: float, inner: float) -> Quadrature:
+    return quadrature(np.frombuffer(points), reach, node_count(span, reach), inner)
 
 
-def _decimate(track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray) -> _Piece:
+def _decimate(track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray, inner: np.ndarray) -> _Piece:
     antenna = (track.antenna - center) @ view.frame.T
     distance = np.linalg.norm(antenna, axis=1)
     along = antenna[:, 1] / np.hypot(*(track.antenna - center).T[:2])
     # Spans of the whole look, so that like passes get the same number of nodes.
     spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.frame[0, :2])]
     spans = np.maximum(spans, 0.98 * np.array([np.ptp(track.wavenumber), np.ptp(along)]))
-    band = _shared_quadrature(track.wavenumber.tobytes(), limits[0], spans[0])
-    nodes = _shared_quadrature(along.tobytes(), limits[1], spans[1])
+    band = _shared_quadrature(track.wavenumber.tobytes(), limits[0], spans[0], inner[0])
+    nodes = _shared_quadrature(along.tobytes(), limits[1], spans[1], inner[1])
 
     parts = track.signal.view(np.float32)
     centred = np.empty_like(parts)

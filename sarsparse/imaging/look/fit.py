@@ -156,6 +156,7 @@ class Fit:
         terms[self.active] += step[self.free.sum() :]
         lines = self.returns.is_line
         table[lines, LENGTH] = np.clip(table[lines, LENGTH], 1e-3, 2 * self.problem.response.spot.reach[1])
+        table[:, SLOPE : CURVE + 1] = table[:, SLOPE : CURVE + 1].clip(-3, 3)
         table[:, :3] = self.problem.region.confine(table[:, :3])
         return Fit(self.problem, Returns.from_table(table), terms)
 

@@ -1,7 +1,7 @@
 """Everything that is not a return: receiver noise, ground clutter and the scene beyond the reach.
 
-Their inverse covariance is W / variance, with W = Π (I + ratio · Q)⁻¹ Π. The projector Π rejects what lies
-beyond the reach. Q is the covariance of a rough, level sheet, which ties together the samples of different
+Their inverse covariance is W / variance, with W = T (I + ratio · T Q T)⁻¹ T. The shield T fades out what
+lies past the box. Q is the covariance of a rough, level sheet, which ties together the samples of different
 passes that have the same wavenumber along the ground.
 """
 
@@ -31,7 +31,13 @@ class Whitener:
     def __init__(self, response: Response, ground: Ground | None = None) -> None:
         self.response, self.ground = response, ground
         self.origin = np.array([0, 0, ground.depth if ground else 0.0])
-        self._track = [part.stack.track_shield.mean(axis=0) for part in response.stacks]
+        stacks = response.spot.stacks
+        self._range = [stack.range_shield @ stack.range_shield for stack in stacks]
+        squares = [stack.track_shield @ stack.track_shield for stack in stacks]
+        self._mean_track = [square.mean(axis=0) for square in squares]
+        # With clutter the track's shield is applied on both sides of the range part, and otherwise once.
+        halves = [stack.track_shield for stack in stacks]
+        self._track = [shield.astype(np.complex64) for shield in (halves if ground else squares)]
         self._across = [self._across_passes(part, ground) for part in response.stacks] if ground else []
         self._rotations = [
             phasor(part.stack.wavevectors @ self.origin) for part in (response.stacks if ground else [])
@@ -42,7 +48,7 @@ class Whitener:
         order = np.arange(passes * frequencies).reshape(passes, -1).T.ravel()
         shield = block_diag(*part.stack.range_shield)[np.ix_(order, order)].astype(float)
         sheet = shield @ _sheet_covariance(self.response, part, ground.roughness) @ shield
-        inverse = cho_solve(cho_factor(np.eye(len(sheet)) + ground.ratio * sheet), shield)
+        inverse = shield @ cho_solve(cho_factor(np.eye(len(sheet)) + ground.ratio * sheet), shield)
         return inverse.astype(np.float32)
 
     def _in_range(self, index: int, values: np.ndarray) -> np.ndarray:
@@ -52,14 +58,12 @@ class Whitener:
             flat = parts.reshape(*parts.shape[:-3], len(self._across[index]), parts.shape[-1])
             return (self._across[index] @ flat).reshape(parts.shape).view(np.complex64)
         out = np.empty_like(parts)
-        shield = self.response.stacks[index].stack.range_shield
-        np.matmul(shield, parts.swapaxes(-2, -3), out=out.swapaxes(-2, -3))
+        np.matmul(self._range[index], parts.swapaxes(-2, -3), out=out.swapaxes(-2, -3))
         return out.view(np.complex64)
 
     def _in_track(self, index: int, values: np.ndarray) -> np.ndarray:
-        shield = self.response.stacks[index].stack.track_shield.astype(np.complex64)
         out = np.empty_like(values)
-        np.matmul(values.swapaxes(1, 2), shield, out=out.swapaxes(1, 2))
+        np.matmul(values.swapaxes(1, 2), self._track[index], out=out.swapaxes(1, 2))
         return out
 
     def samples(self, samples: Samples) -> Samples:
@@ -75,7 +79,7 @@ class Whitener:
         """W · columns, for columns of stack `index` that were made about `origin`."""
         shape = self.response.stacks[index].stack.wavenumber.shape
         in_range = self._in_range(index, columns.in_range.reshape(*shape, columns.in_range.shape[1]))
-        in_track = (self._track[index] @ columns.in_track.view(np.float32)).view(np.complex64)
+        in_track = (self._mean_track[index] @ columns.in_track.view(np.float32)).view(np.complex64)
         return replace(columns, in_range=in_range.reshape(columns.in_range.shape), in_track=in_track)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from sarsparse.dictionary.spotlight import GUARD_CELLS
 from sarsparse.dictionary.voxels import LatticeTransform
 from sarsparse.imaging.look.fit import Problem
 from sarsparse.imaging.look.region import Region
@@ -13,7 +12,7 @@ from sarsparse.imaging.look.response import Samples
 from sarsparse.imaging.look.returns import Returns
 
 _TOLERANCE = 1e-2  # of the transform: it only has to find peaks
-_DIMMEST = 0.2  # places that the shield dims more than this are not searched
+_DIMMEST = 0.01  # places that the shield dims more than this are not searched
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Screen:
             self._weights.append((stack.weights.ravel() * np.exp(-1j * waves @ middle)).astype(np.complex64))
             self._transforms.append(LatticeTransform(waves @ region.shear.T * self.steps, shape, _TOLERANCE))
         # The noise is judged inside the box's own span, or half the reach if that is more, a cell apart.
-        spans = np.maximum(spot.reach - GUARD_CELLS * cell[:2], spot.reach / 2)
+        spans = np.maximum(spot.inner, spot.reach / 2)
         self._inner = [
             np.flatnonzero(abs(axis) <= span)[::2] for axis, span in zip(self.axes, spans, strict=False)
         ]

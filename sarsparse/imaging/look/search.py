@@ -117,7 +117,7 @@ class _Search:
         self.noise = NoiseMap(
             self.screen, by_depth, self.screen.energy(power, precision[:, None] / by_depth, norms)
         )
-        spread = 4 * (self.strongest * precision).max() / norms[2].min() ** 2
+        spread = 4 * (self.strongest * precision).max()
         self.fit = self.fit.under(precision=precision, amplitude_variance=spread)
         if len(self.fit.returns) and not np.allclose(precision, problem.precision, rtol=0.05):
             self.curvature = Curvature(self.fit)
