@@ -118,11 +118,10 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def _is_furniture(cells: list[str]) -> bool:
-    """A spreadsheet's row of sums, or a row of units that says metres."""
+    """A spreadsheet's row of sums, a rule of dashes, or a row of units that says metres."""
     words = [cell.casefold().strip("()[]:") for cell in cells if cell]
-    in_metres = sum(bool(re.fullmatch(_METRES, word)) for word in words) >= 2
-    return words[0] in _SUMS or (
-        in_metres and not any(re.search(r"\d|^(?:mm|cm|km|ft)$", word) for word in words)
+    return words[0] in _SUMS or all(
+        re.fullmatch(f"{_METRES}|-+|units?|deg|degrees|°", word) for word in words
     )
 
 

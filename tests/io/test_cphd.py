@@ -17,6 +17,7 @@ PLACE = (39.78, -84.08, 240.0)
 ORIGIN = wgs84.geodetic_to_cartesian(PLACE)
 AXES = np.array([wgs84.east(PLACE), wgs84.north(PLACE), wgs84.up(PLACE)])
 PULSES, SAMPLES, GUARD, STEP, START = 81, 128, 14, 6e6, 9.2e9
+ELEVATIONS = (43.4, 43.8, 44.5, 45.7)  # uneven, so that no height is an exact alias of another
 VECTORS = ("TxPos", "TxVel", "RcvPos", "RcvVel", "SRPPos")
 SCALARS = (
     "TxTime",
@@ -112,11 +113,11 @@ def describe_channels(root, channels, form, sizes):
         parameters["Polarization"] = {"TxPol": channel[0], "RcvPol": channel[1]}
 
 
-def record(pvp, scene, sign, form, noise):
+def record(pvp, scene, sign, form, noise, seed):
     """The scene by the standard's own signal model, with the scale of each vector put in its AmpSF."""
     frequency = pvp["SC0"][:, None] + pvp["SCSS"][:, None] * np.arange(SAMPLES)
     ends = pvp["TxPos"], pvp["RcvPos"]
-    signal = noise * np.random.default_rng(len(form)).normal(size=(PULSES, SAMPLES, 2)) @ [1, 1j]
+    signal = noise * np.random.default_rng(seed).normal(size=(PULSES, SAMPLES, 2)) @ [1, 1j]
     for point, amplitude in zip(ORIGIN + scene.points @ AXES, (1, -0.5j * sign), strict=True):
         path = sum(
             np.linalg.norm(end - point, axis=1) - np.linalg.norm(end - pvp["SRPPos"], axis=1) for end in ends
@@ -145,8 +146,8 @@ def write_cphd(
 ):
     xml = etree.parse(measured / f"cphd/example-cphd-{version}.xml")
     root = cphd.ElementWrapper(xml.getroot())
-    pvp = fly(describe_vectors(root), scene, 43 + 0.4 * number, wander)
-    signal = record(pvp, scene, sign, form, noise)
+    pvp = fly(describe_vectors(root), scene, ELEVATIONS[number - 1], wander)
+    signal = record(pvp, scene, sign, form, noise, seed=number)
     describe_scene(root, pvp, sign)
     describe_channels(root, channels, form, (signal.nbytes, pvp.nbytes))
     start = root["Global"]["Timeline"]["CollectionStart"]
@@ -242,9 +243,8 @@ def test_damaged_files(good, scene, tmp_path_factory, data):
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
-def test_four_noisy_passes_focus_at_the_true_positions(sign, write, scene, tmp_path):
-    ph = ss.load([write(tmp_path / f"{n}.cphd", sign=sign, number=n, noise=1) for n in (1, 2, 4, 7)])
-    for point in scene.points:
-        image = abs(ss.backproject(ph, ss.Grid(point, (1, 1, 1), 0.05))).sel(polarization="HH")
-        peak = image.isel(image.argmax(...))
-        assert [peak[axis].item() for axis in "xyz"] == pytest.approx(point)
+def test_four_noisy_passes_reconstruct_to_the_true_positions(sign, write, scene, tmp_path):
+    ph = ss.load([write(tmp_path / f"{n}.cphd", sign=sign, number=n, noise=1) for n in (1, 2, 3, 4)])
+    result = ss.reconstruct(ph, ss.Grid((0, -0.5, 0.85), (4, 4, 1.4)))
+    found = np.column_stack([result[axis] for axis in "xyz"])[result["probability"].values > 0.5]
+    assert found[np.argsort(-found[:, 0])] == pytest.approx(scene.points, abs=0.01)

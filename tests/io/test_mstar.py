@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 from scipy.signal.windows import taylor
 
 import sarsparse as ss
@@ -72,11 +73,16 @@ def test_measured_chips_are_reproduced(name, measured):
 
 
 @pytest.mark.parametrize("name", CHIPS)
-def test_the_image_peaks_on_a_bright_pixel_of_the_chip(name, measured):
-    image = abs(ss.backproject(ss.load(measured / "mstar" / name), ss.Grid((0, 0, 0), (20, 20, 0), 0.05)))
-    peak, chip = image.isel(image.argmax(...)), abs(pixels(measured / "mstar" / name))
-    row, column = 64 - peak["y"].item() * SLANT / 0.202148, 64 + peak["x"].item() / 0.203125
-    assert chip[round(row), round(column)] > 0.7 * chip.max()
+def test_the_strongest_scatterers_lie_on_the_vehicle(name, measured):
+    power = ndimage.uniform_filter(abs(pixels(measured / "mstar" / name)) ** 2, 5)
+    regions, _ = ndimage.label(power > 2.5 * np.median(power))
+    vehicle = regions == regions.flat[power.argmax()]
+    result = ss.reconstruct(ss.load(measured / "mstar" / name), ss.Grid((0, 0, 0), (16, 16, 0)))
+    sure = result.isel(scatterer=result["probability"].values > 0.5)
+    strongest = sure.isel(scatterer=np.argsort(-sure["snr_db"].values)[:10])
+    rows, columns = 64 - strongest["y"].values * SLANT / 0.202148, 64 + strongest["x"].values / 0.203125
+    assert vehicle.sum() * 0.2**2 < 25  # m², of the 256 in the box
+    assert vehicle[np.rint(rows).astype(int), np.rint(columns).astype(int)].sum() == 10
 
 
 @pytest.mark.parametrize(
