@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sarsparse.bayes.checks import numbers
-from sarsparse.bayes.dictionaries import Dictionary, as_dictionary
+from sarsparse.bayes.dictionaries import Dense, Dictionary, as_dictionary
 from sarsparse.errors import InputError
 
 
@@ -50,6 +50,12 @@ class Channels:
                 raise InputError(
                     f"y has vectors of shape {vector.shape}, but A has {dictionary.shape[0]} rows"
                 )
+
+    @property
+    def shared_array(self) -> np.ndarray | None:
+        """A itself, if it is one plain array for all channels."""
+        first, *others = self.dictionaries
+        return first.matrix if type(first) is Dense and not others else None
 
     def statistics(self) -> Data:
         column_energy = np.array([dictionary.energies() for dictionary in self.dictionaries])

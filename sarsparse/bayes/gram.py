@@ -7,7 +7,7 @@ import numpy as np
 from sarsparse.bayes.beam import beam_search
 from sarsparse.bayes.checks import bounded, indices, numbers, whole
 from sarsparse.bayes.data import Data
-from sarsparse.bayes.metric import build_metric
+from sarsparse.bayes.metric import Rule, build_metric
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
 from sarsparse.bayes.refine import Effort, refine
@@ -62,8 +62,8 @@ def fbmp_gram(
         noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
         means=np.zeros(1),
     )
-    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8) // 32, draws, 4 * draws)
-    metric = build_metric(data, prior)
+    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
+    metric = build_metric(data, prior, Rule())
     problem = metric.pose(np.arange(count), gram)
     if start is None:
         seeds = beam_search(problem, whole(beam, "beam", 1), metric.depth).leaders(hypotheses)

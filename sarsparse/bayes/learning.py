@@ -8,7 +8,7 @@ from scipy.special import gammaln, logit
 
 from sarsparse.bayes.beam import grow_tree
 from sarsparse.bayes.data import Data
-from sarsparse.bayes.metric import build_metric
+from sarsparse.bayes.metric import Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.prior import Prior
 
@@ -35,7 +35,7 @@ class Given(NamedTuple):
 def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray) -> Prior:
     """From the greedy least-squares fit whose size has most evidence, which needs no scale to be known."""
     unit = Prior(np.zeros(1), np.ones((1, 1)), _floor_noise(data, data.energy), np.zeros(1))
-    problem = build_metric(data, unit, "glrt").pose(columns, gram)
+    problem = build_metric(data, unit, Rule("glrt")).pose(columns, gram)
     longest, depth = min(len(columns), int(data.samples.min()) // 2), 16
     while True:
         depth = min(2 * depth, longest)

@@ -14,6 +14,14 @@ BAYESIAN = ("map", "ml")
 CRITERIA = (*BAYESIAN, "zellner", "glrt", "aic", "bic", "ric")
 
 
+class Rule(NamedTuple):
+    """How supports are compared, and which are admissible."""
+
+    criterion: str = "map"
+    size: int | None = None
+    models: list[np.ndarray] | None = None
+
+
 class Metric(NamedTuple):
     """ln p(y, s) = offset + score(s), with precision `weight` · AᴴA + diag(`ridge`) in each channel."""
 
@@ -72,14 +80,8 @@ class Metric(NamedTuple):
         )  # fmt: skip
 
 
-def build_metric(
-    data: Data,
-    prior: Prior,
-    criterion: str = "map",
-    size: int | None = None,
-    models: list[np.ndarray] | None = None,
-) -> Metric:
-    half, noise_var = data.half, prior.noise_var
+def build_metric(data: Data, prior: Prior, rule: Rule) -> Metric:
+    half, noise_var, criterion = data.half, prior.noise_var, rule.criterion
     offset = -half * float(data.samples @ np.log(np.pi / half * noise_var) + (data.energy / noise_var).sum())
     weight, ridge, depth = 1 / noise_var, np.zeros((len(noise_var), 1)), 2
     if criterion in BAYESIAN:
@@ -93,11 +95,11 @@ def build_metric(
         bonus = np.array([-half * sum(penalties)])
     if criterion in ("map", "zellner"):
         bonus = bonus + (prior.log_odds - math.log(len(prior.means)))
-        offset -= _log_normaliser(prior.log_odds, data.count, size, models)
+        offset -= _log_normaliser(prior.log_odds, data.count, rule)
         p = prior.p_active
         depth = tail_depth(column_sum(p, data.count), column_sum(p * (1 - p), data.count))
     depth = min(depth, int(data.samples.max()) or data.count)
-    return Metric(data, prior, weight, ridge, bonus, float(criterion in BAYESIAN), offset, depth, size)
+    return Metric(data, prior, weight, ridge, bonus, float(criterion in BAYESIAN), offset, depth, rule.size)
 
 
 def information_penalty(criterion: str, samples: int, columns: int) -> float:
@@ -105,10 +107,9 @@ def information_penalty(criterion: str, samples: int, columns: int) -> float:
     return {"glrt": 0.0, "aic": 2.0, "bic": math.log(samples), "ric": 2 * math.log(columns)}[criterion]
 
 
-def _log_normaliser(
-    log_odds: np.ndarray, count: int, size: int | None, models: list[np.ndarray] | None
-) -> float:
+def _log_normaliser(log_odds: np.ndarray, count: int, rule: Rule) -> float:
     """ln of the sum, over the admissible supports, of the product of their prior odds."""
+    _, size, models = rule
     if models is not None:
         return float(np.logaddexp.reduce([np.broadcast_to(log_odds, count)[model].sum() for model in models]))
     if size is None:

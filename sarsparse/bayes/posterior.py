@@ -41,8 +41,9 @@ class Posterior:
         self.coverage, self.doubts = mixture.coverage, (*mixture.doubts, *doubts)
 
     def __repr__(self) -> str:
-        best = f"best has {len(self.supports[0])} of {self._count} columns, probability {self.probability[0]:.3g}"
-        return f"<Posterior: {'; '.join([f'{len(self.log_joint)} supports ranked', best, *self.doubts])}>"
+        ranked = f"{len(self.log_joint)} supports of {self._count} columns"
+        best = f"the best has {len(self.supports[0])}, with probability {self.probability[0]:.3g}"
+        return f"<Posterior: {'; '.join([ranked, best, *self.doubts])}>"
 
     @property
     def covered(self) -> bool:

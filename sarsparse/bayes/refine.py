@@ -14,15 +14,14 @@ from sarsparse.bayes.walker import Walker
 
 CHAINS = 4
 RESTARTS = 8
-TEMPERATURES = (3.0, 300.0)
 BETTER_MODE = 3.0  # a rise of the best score that makes earlier clusters and draws obsolete
 TARGET_ERROR = 0.01  # largest standard error of an inclusion probability at which sampling stops
 TOLERABLE_ERROR = 0.05
+NEGLIGIBLE_SHARE = 1e-6
 
 
 class Effort(NamedTuple):
     hypotheses: int  # supports to rank
-    excursions: int  # annealing runs in search of other modes
     least_draws: int
     most_draws: int
 
@@ -44,7 +43,6 @@ def refine(problem: Problem, seeds: list[np.ndarray], effort: Effort, rng: np.ra
         walker = Walker(problem, start)
         ranking = Ranking(walker, effort.hypotheses)
         ranking.extend(leads)
-        ranking.extend(_excursions(walker, ranking.best[0].support, effort.excursions, rng))
         if ranking.best[0].score < start_score + BETTER_MODE or restart == RESTARTS - 1:
             draws = _sample(walker, ranking, effort, rng)
             ranking.extend((draw.score, draw.support) for chain in draws for draw in chain)
@@ -105,19 +103,11 @@ class Ranking:
         return [self.best[pick].support for pick in picks]
 
 
-def _excursions(
-    walker: Walker, start: np.ndarray, count: int, rng: np.random.Generator
-) -> Iterator[tuple[float, np.ndarray]]:
-    for temperature in np.geomspace(*TEMPERATURES, count):
-        walker.move_to(start)
-        walker.anneal(temperature, rng)
-        yield walker.score, walker.support
-
-
 def _sample(walker: Walker, ranking: Ranking, effort: Effort, rng: np.random.Generator) -> list[list[Visit]]:
     """Chains of equal length, doubled until they agree."""
     chains: list[list[Visit]] = [[] for _ in range(CHAINS)]
-    length = -(-effort.least_draws // CHAINS)
+    exhausted = ranking.shares()[-1] < NEGLIGIBLE_SHARE  # then the draws are only a check
+    length = 4 if exhausted else -(-effort.least_draws // CHAINS)
     while True:
         for chain, start in zip(chains, ranking.chain_starts(), strict=True):
             walker.move_to(chain[-1].support if chain else start)

@@ -7,8 +7,8 @@ import numpy as np
 
 from sarsparse.bayes.checks import bounded, indices, numbers, whole
 from sarsparse.bayes.data import Channels, Data
-from sarsparse.bayes.learning import Given
-from sarsparse.bayes.metric import BAYESIAN, CRITERIA
+from sarsparse.bayes.learning import NOISE_FLOOR, Given
+from sarsparse.bayes.metric import BAYESIAN, CRITERIA, Rule
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.solver import Solver
 from sarsparse.errors import InputError
@@ -54,24 +54,37 @@ def fbmp(
     given = Given(
         log_odds=None if p_active is None else _log_odds(bounded(p_active, "p_active", data.count, 0, 1)),
         signal_var=None if signal_var is None else _signal_var(signal_var, data),
-        noise_var=None
-        if noise_var is None
-        else _per_channel(bounded(noise_var, "noise_var", data.channels, 0), data),
+        noise_var=None if noise_var is None else _noise_var(noise_var, data),
         means=np.zeros(1) if means is None else _means(means, data),
     )
+    rule = _rule(criterion, size, models, given.means, data.count)
+    return Solver(channels, data, given, rule, whole(beam, "beam", 1), refine, seed).solve()
+
+
+def _rule(
+    criterion: str, size: int | None, models: Sequence[Any] | None, means: np.ndarray, count: int
+) -> Rule:
     if criterion not in CRITERIA:
         raise InputError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}")
     if criterion == "glrt" and size is None and models is None:
         raise InputError("criterion 'glrt' always prefers more columns: give size or models")
-    if criterion not in BAYESIAN and given.means.any():
+    if criterion not in BAYESIAN and means.any():
         raise InputError(f"criterion {criterion!r} takes no means")
-    if models is not None and (size is not None or len(given.means) > 1):
+    if models is None:
+        return Rule(criterion, None if size is None else whole(size, "size", 0, count))
+    if size is not None or len(means) > 1:
         raise InputError("models cannot be combined with size, or with more than one value in means")
-    size = None if size is None else whole(size, "size", 0, data.count)
-    listed = None if models is None else _models(models, data.count)
-    return Solver(
-        channels, data, given, criterion, size, listed, whole(beam, "beam", 1), refine, seed
-    ).solve()
+    return Rule(criterion, None, _models(models, count))
+
+
+def _noise_var(value: Any, data: Data) -> np.ndarray:
+    noise_var = _per_channel(bounded(value, "noise_var", data.channels, 0), data)
+    if (noise_var < NOISE_FLOOR / 10 * data.energy).any():
+        raise InputError(
+            f"noise_var must be at least {NOISE_FLOOR / 10:g} of the energy of y, or rounding errors would "
+            "count as signal: raise it, or leave it to be learned"
+        )
+    return noise_var
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

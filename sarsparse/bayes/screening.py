@@ -54,7 +54,7 @@ class Screen:
         return np.unique(np.concatenate(found + self._pursue(noise)))
 
     def _pursue(self, noise: np.ndarray) -> list[np.ndarray]:
-        """Matching pursuit within the pool, so that one bright column's sidelobes do not fill the proposal."""
+        """Matching pursuit in the pool, lest one bright column's sidelobes fill the proposal."""
         data, pool = self.data, self.pool
         correlation, norms = self.correlation[:, pool], data.column_energy[:, pool]
         preference = np.broadcast_to(self.preference, data.count)[pool]

@@ -7,22 +7,23 @@ from scipy.special import gammainccinv
 
 from sarsparse.bayes.beam import beam_search
 from sarsparse.bayes.data import Channels, Data
-from sarsparse.bayes.dictionaries import Dense
 from sarsparse.bayes.learning import Given, converged, first_guess, maximise
-from sarsparse.bayes.metric import Metric, build_metric
+from sarsparse.bayes.metric import Metric, Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
 from sarsparse.bayes.problem import pack
 from sarsparse.bayes.refine import Effort, refine
 from sarsparse.bayes.screening import Screen
+from sarsparse.errors import InputError
 
 WHOLE_ENTRIES = 2**22  # H may have this many entries before columns are screened
-WORKING_ENTRIES = 2**25  # and no working set's may have more than this
+MOST_ENTRIES = 2**25  # and a working set's may have this many
 ROUNDS = 12
 EM_STEPS = 30
-EM_EFFORT = Effort(hypotheses=4, excursions=0, least_draws=24, most_draws=24)
-FINAL_EFFORT = Effort(hypotheses=64, excursions=16, least_draws=128, most_draws=1024)
+INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
+FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
+UNREFINED = "the tree search alone leaves out rival supports"
 
 
 @dataclass
@@ -30,79 +31,75 @@ class Solver:
     channels: Channels
     data: Data
     given: Given
-    criterion: str
-    size: int | None
-    models: list[np.ndarray] | None
+    rule: Rule
     beam: int
     refine: bool
     seed: int
 
     def solve(self) -> Posterior:
-        dictionary, *others = self.channels.dictionaries
-        prior, plain = (
-            self.given.prior,
-            type(dictionary) is Dense and not others and len(self.given.means) == 1,
-        )
-        if prior and plain and not self.refine and self.models is None:
-            metric = self._metric(prior)
-            tree = beam_search(metric.pose_lazily(dictionary.matrix), self.beam, metric.depth)  # type: ignore[union-attr]
-            return Posterior(metric, tree, ["the tree search alone leaves out rival supports"])
+        prior, matrix, models = self.given.prior, self.channels.shared_array, self.rule.models
+        if prior and matrix is not None and len(prior.means) == 1 and not self.refine and models is None:
+            metric = build_metric(self.data, prior, self.rule)
+            return Posterior(
+                metric, beam_search(metric.pose_lazily(matrix), self.beam, metric.depth), [UNREFINED]
+            )
 
-        if self.models is not None:
-            self._work_on(np.unique(np.concatenate(self.models)))
-        elif self._entries(self.data.count) <= WHOLE_ENTRIES:
-            self._work_on(np.arange(self.data.count))
-        else:
+        self.columns, self.gram = np.zeros(0, int), np.zeros((1, 0, 0))
+        if models is None and self._entries(self.data.count) > WHOLE_ENTRIES:
             return self._solve_screened()
-        metric, mixture, doubts = self._conclude()
-        return Posterior(metric, mixture, doubts)
+        self._widen(np.arange(self.data.count) if models is None else np.concatenate(models))
+        return Posterior(*self._conclude(self._first_prior(), None))
 
     def _solve_screened(self) -> Posterior:
-        """Widen a working set until the columns that a residual proposes no longer change the best support."""
-        screen, previous = Screen(self.channels, self.data), None
-        self._work_on(screen.propose(least=32 + (self.size or 0)))
-        doubts = ["the working set of columns had not settled when it reached its limit"]
-        for _ in range(ROUNDS):
+        """Widen the working set until what the residual proposes no longer changes the best support."""
+        screen, mixture = Screen(self.channels, self.data), None
+        self._widen(screen.propose(least=32 + (self.rule.size or 0)))
+        for round_number in range(1, ROUNDS + 1):
             prior = self._first_prior()
-            mixture = self._search(self._metric(prior), EM_EFFORT, previous)
-            best = mixture.problem.columns[mixture.best]
-            if previous is not None and set(best) == set(screen.members):
-                doubts = []
+            mixture = self._explore(prior, mixture)
+            settled = round_number > 1 and set(mixture.problem.columns[mixture.best]) == set(screen.members)
+            if settled or round_number == ROUNDS:
                 break
             screen.update(prior, mixture)
-            wider, previous = np.union1d(self.columns, screen.propose(least=32)), mixture
-            if self._entries(len(wider)) > WORKING_ENTRIES:
+            proposal = screen.propose(least=32)
+            if self._entries(len(np.union1d(self.columns, proposal))) > MOST_ENTRIES:
                 break
-            self._work_on(wider)
+            self._widen(proposal)
 
-        metric, mixture, more_doubts = self._conclude(mixture)
-        unsearched = float(np.delete(screen.chances, self.columns).sum())
+        metric, mixture, doubts = self._conclude(prior, mixture)
+        unsearched = float(np.delete(screen.chances, self.columns).sum()) if self.rule.size is None else 0.0
+        if not settled:
+            doubts.append("the working set of columns had not settled when it reached its limit")
         if unsearched > 0.5:
             doubts.append(
                 f"about {unsearched:.1f} active columns are expected among those too faint to search"
             )
-        mixture = replace(mixture, coverage=mixture.coverage * np.exp(-unsearched * (self.size is None)))
-        return Posterior(metric, mixture, doubts + more_doubts)
+        return Posterior(metric, replace(mixture, coverage=mixture.coverage * np.exp(-unsearched)), doubts)
 
-    def _conclude(self, start: Mixture | None = None) -> tuple[Metric, Mixture, list[str]]:
-        """Learn what was not given, and then search in earnest."""
-        prior = self._first_prior()
-        for _ in range(0 if self.given.prior else EM_STEPS):
-            start = self._search(build_metric(self.data, prior, "map", self.size), EM_EFFORT, start)
-            old, prior = prior, maximise(self.given, self.data, prior, start)
+    def _conclude(self, prior: Prior, mixture: Mixture | None) -> tuple[Metric, Mixture, list[str]]:
+        """Learn what was not given, from a prior and perhaps its posterior; then search in earnest."""
+        for step in range(0 if self.given.prior else EM_STEPS):
+            if step or mixture is None:
+                mixture = self._explore(prior, mixture)
+            old, prior = prior, maximise(self.given, self.data, prior, mixture)
             if converged(old, prior):
                 break
-        metric = self._metric(prior)
-        mixture = self._search(metric, FINAL_EFFORT, start if self.criterion == "map" else None)
-        doubts = [] if self.refine or self.models else ["the tree search alone leaves out rival supports"]
-        if self.criterion == "map" and not self._fits(metric, mixture):
+        metric, bayesian = build_metric(self.data, prior, self.rule), self.rule.criterion == "map"
+        mixture = self._search(metric, FINAL_EFFORT, mixture if bayesian else None)
+        doubts = [] if self.refine or self.rule.models else [UNREFINED]
+        if bayesian and not self._residual_is_noise(prior, mixture):
             doubts.append("the best support leaves more of y unexplained than noise_var allows")
         return metric, mixture, doubts
 
+    def _explore(self, prior: Prior, start: Mixture | None) -> Mixture:
+        """A quick posterior for screening and learning, which are Bayesian under any criterion."""
+        metric = build_metric(self.data, prior, self.rule._replace(criterion="map"))
+        return self._search(metric, INTERIM_EFFORT, start)
+
     def _search(self, metric: Metric, effort: Effort, start: Mixture | None) -> Mixture:
         problem = metric.pose(self.columns, self.gram)
-        if self.models is not None:
-            supports = pack(np.array([np.isin(self.columns, model) for model in self.models]))
+        if self.rule.models is not None:
+            supports = pack(np.array([np.isin(self.columns, model) for model in self.rule.models]))
             return Mixture.over(problem, supports, problem.fit(supports).score)
         tree = beam_search(problem, self.beam, metric.depth)
         if not self.refine:
@@ -113,25 +110,33 @@ class Solver:
             seeds.append(problem.mask(place * len(self.given.means) + start.problem.mean_index[start.best]))
         return refine(problem, seeds, effort, np.random.default_rng(self.seed))
 
-    def _fits(self, metric: Metric, mixture: Mixture) -> bool:
-        """Whether the best support's residual could be noise, at a false alarm rate of one in a million."""
-        values = mixture.problem.fit(mixture.best[None]).mean[:, 0]
-        place = self.columns.searchsorted(mixture.problem.columns[mixture.best])
+    def _residual_is_noise(self, prior: Prior, mixture: Mixture) -> bool:
+        """A chi-square test of the best support, with a false alarm rate of one in a million."""
+        data, columns = self.data, mixture.problem.columns[mixture.best]
+        values, place = mixture.problem.fit(mixture.best[None]).mean[:, 0], self.columns.searchsorted(columns)
         fitted = (self.gram[:, place[:, None], place] @ values[..., None])[..., 0]
-        explained = (values.conj() * (2 * self.data.correlation[:, self.columns[place]] - fitted)).real.sum(
-            axis=1
-        )
-        misfit = self.data.half * ((self.data.energy - explained) / metric.prior.noise_var).sum()
-        return bool(misfit < gammainccinv(self.data.half * self.data.samples.sum(), 1e-6))
-
-    def _metric(self, prior: Prior) -> Metric:
-        return build_metric(self.data, prior, self.criterion, self.size, self.models)
+        explained = (values.conj() * (2 * data.correlation[:, columns] - fitted)).real.sum(axis=1)
+        misfit = data.half * ((data.energy - explained) / prior.noise_var).sum()
+        return bool(misfit < gammainccinv(data.half * data.samples.sum(), 1e-6))
 
     def _first_prior(self) -> Prior:
         return self.given.prior or first_guess(self.given, self.data, self.columns, self.gram)
 
-    def _work_on(self, columns: np.ndarray) -> None:
-        self.columns, self.gram = columns, self.data.gram(columns, columns)
+    def _widen(self, proposal: np.ndarray) -> None:
+        """Add columns to the sorted working set, computing only the new rows of its Gram matrix."""
+        columns = np.union1d(self.columns, proposal)
+        if (entries := self._entries(len(columns))) > MOST_ENTRIES:
+            raise InputError(
+                f"searching {len(columns)} columns of A together needs {entries:.3g} Gram entries, and the "
+                f"limit is {MOST_ENTRIES:.3g}: give fewer vectors in y, means or models"
+            )
+        old, new = columns.searchsorted(self.columns), np.flatnonzero(~np.isin(columns, self.columns))
+        gram = rows = self.data.gram(columns[new], columns)
+        if len(old):
+            gram = np.empty((len(rows), len(columns), len(columns)), rows.dtype)
+            gram[:, old[:, None], old], gram[:, new] = self.gram, rows
+            gram[:, old[:, None], new] = rows[:, :, old].conj().mT
+        self.columns, self.gram = columns, gram
 
     def _entries(self, columns: int) -> int:
-        return len(self.data.energy) * (columns * len(self.given.means)) ** 2
+        return self.data.channels * (columns * len(self.given.means)) ** 2

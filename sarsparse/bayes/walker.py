@@ -9,7 +9,6 @@ from sarsparse.bayes.clusters import find_clusters
 from sarsparse.bayes.problem import Problem
 
 WEAR_LIMIT = 1e6  # Σ 1/pivot at which the swept matrix is rebuilt
-COOLING_STEPS = 6
 
 
 class Walker:
@@ -66,18 +65,6 @@ class Walker:
         if len(loose):
             members = rng.permutation(loose[self._state.active[loose]])
             _sweep.redraw_members(self._state, members, loose, rng.random(len(members)))
-
-    def anneal(self, temperature: float, rng: np.random.Generator) -> None:
-        """Cool from a blend of the posterior with a flat prior, so as to land in another mode."""
-        state, support = self._state, self.support
-        flat = np.log((support.sum() + 1) / (len(support) + 1))
-        for share in temperature ** np.linspace(-1, 0, COOLING_STEPS):
-            self._state = state._replace(
-                half=share * state.half, bias=share * state.bias + (1 - share) * flat
-            )
-            self.step(rng)
-        state.tally[1] = np.inf  # the running score is void
-        self.step(rng)
 
     def inclusion(self) -> np.ndarray:
         """Each atom's probability, given the present state of the atoms outside its cluster."""
