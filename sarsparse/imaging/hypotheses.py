@@ -1,0 +1,73 @@
+"""The ranked hypotheses of each look, and how each differs from the best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from sarsparse.imaging.explanations import SIDELOBE, Member, Sight, members_of, sights_of
+from sarsparse.imaging.tables import box
+from sarsparse.imaging.wording import counted, listed
+
+_MOST_SPELLED = 3  # changes that are named one by one
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One whole scene that explains a look."""
+
+    probability: float
+    log_odds: float  # ln odds against the best
+    count: int  # of scatterers in the box
+    difference: str  # from the best, in words
+
+
+def ranked_hypotheses(result: xr.Dataset, most: int) -> dict[int, list[Hypothesis]]:
+    """Up to `most` hypotheses for each look number, best first. The L1 method has none."""
+    members, (low, high) = members_of(result), box(result)
+    positions, groups = result["component_position"].values, result["component_group"].values
+    inside = ((positions >= low) & (positions <= high)).all(axis=1)
+    inside[result["source"].values] = True
+    present, looks = result["component_member"].values[:, :most], result["component_look"].values
+    chances, log_odds = (
+        result[f"hypothesis_{name}"].values[:, :most] for name in ("probability", "log_odds")
+    )
+
+    ranked: dict[int, list[Hypothesis]] = {}
+    for place, (look, sight) in enumerate(sights_of(result).items()):
+        own = np.flatnonzero((looks == look) & inside)
+        ranked[look] = []
+        for rank in np.flatnonzero(np.isfinite(log_odds[place])):
+            has, best = present[own, rank], present[own, 0]
+            added, dropped = ([members[index] for index in own[some]] for some in (has & ~best, best & ~has))
+            words = _difference(sight, added, dropped, groups) if rank else "The best hypothesis"
+            chance, odds = float(chances[place, rank]), float(log_odds[place, rank])
+            ranked[look].append(Hypothesis(chance, odds, int(has.sum()), words))
+    return ranked
+
+
+def _difference(sight: Sight, added: list[Member], dropped: list[Member], groups: np.ndarray) -> str:
+    changes, left = [], list(dropped)
+    for new in added:
+        kin = (old for old in left if groups[old.component] == groups[new.component])
+        if old := next((old for old in kin if (old.length > 0) == (new.length > 0)), None):
+            left.remove(old)
+            changes.append(f"moves {_named(sight, old, 'the')} to {_destination(sight, old, new)}")
+        else:
+            changes.append(f"adds {_named(sight, new, 'a')}")
+    changes += [f"drops {_named(sight, old, 'the')}" for old in left]
+    if len(changes) > _MOST_SPELLED + 1:
+        changes[_MOST_SPELLED:] = ["makes " + counted(len(changes) - _MOST_SPELLED, "more change")]
+    words = listed(changes) or "differs only outside the box"
+    return words[0].upper() + words[1:]
+
+
+def _named(sight: Sight, member: Member, article: str) -> str:
+    kind = f"{sight.metres(member.length)} line" if member.length > 0 else "point"
+    return f"{article} {kind} at {sight.metres(*member.position)}"
+
+
+def _destination(sight: Sight, old: Member, new: Member) -> str:
+    if any(sight.unmatched([old], [new])) and sight.cause([old], [new]) == SIDELOBE:
+        return f"height {sight.metres(new.position[2])}"
+    return sight.metres(*new.position)

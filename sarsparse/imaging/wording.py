@@ -1,0 +1,23 @@
+"""Numbers and lists as they are written in a sentence."""
+
+from collections.abc import Sequence
+
+_NUMERALS = "no one two three four five six seven eight nine".split()
+
+
+def percent(probability: float) -> str:
+    """In whole percent, never rounded to a certainty."""
+    if 0.005 < probability < 0.995:
+        return f"{probability:.0%}"
+    return "under 1%" if probability < 0.5 else "over 99%"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "no lines", "one line" or "1,200 lines"."""
+    plural = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{_NUMERALS[count] if count < len(_NUMERALS) else format(count, ',')} {noun}{plural}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,96 @@
+"""The files that a run leaves beside its result."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.imaging.ambiguity import find_ambiguities, tabulate
+from sarsparse.imaging.result import AXES
+from sarsparse.imaging.tables import cloud_table, is_fused, overview, scatterer_table
+from sarsparse.io.clouds import write_las, write_ply
+from sarsparse.io.files import PathLike, atomic, refuse_existing
+from sarsparse.io.spreadsheets import write_csv
+from sarsparse.render.cloud import cloud_figure
+from sarsparse.render.page import write_page, write_report
+from sarsparse.render.style import ICONS
+
+OUTPUT_NAMES = ("scatterers.csv", "fused.csv", "ambiguities.csv", "cloud.ply", "cloud.png", "report.html")
+INDEX_NAMES = ("targets.csv", "scatterers.csv", "index.html")
+
+_CLOUD_WRITERS = {".ply": write_ply, ".las": write_las}
+
+
+def write_outputs(result: xr.Dataset, folder: PathLike) -> None:
+    """Write `OUTPUT_NAMES` into `folder`, each whole or not at all, replacing those of an earlier run.
+
+    A result of one look has no fused.csv, and removes an earlier one.
+    """
+    out, found = Path(folder).expanduser(), find_ambiguities(result)
+    write_csv(scatterer_table(result), out / "scatterers.csv")
+    if is_fused(result):
+        write_csv(cloud_table(result), out / "fused.csv")
+    else:
+        (out / "fused.csv").unlink(missing_ok=True)
+    write_csv(tabulate(result, found), out / "ambiguities.csv")
+    write_cloud(result, out / "cloud.ply", overwrite=True)
+    with atomic(out / "cloud.png") as draft:
+        cloud_figure(result).savefig(draft, dpi="figure", pil_kwargs={"compress_level": 3})
+    write_report(result, found, out / "report.html")
+
+
+def write_cloud(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> Path:
+    """Write the cloud as PLY or LAS, by the suffix of `path`.
+
+    Each scatterer has probability, snr_db, length, heading_deg and bounce: 1 odd, 2 even, 0 not told.
+    Its colour shows the bounce, and pales with doubt.
+    """
+    target, cloud = Path(path).expanduser(), cloud_table(result)
+    if target.suffix.lower() not in _CLOUD_WRITERS:
+        raise InputError(f"{target} must end in {' or '.join(_CLOUD_WRITERS)}")
+    if not overwrite:
+        refuse_existing(target)
+    icons = [ICONS[bounce] for bounce in cloud["bounce"]]
+    full = np.frombuffer(bytes.fromhex("".join(icon.colour[1:] for icon in icons)), np.uint8).reshape(-1, 3)
+    red, green, blue = (255 - (255 - full.T) * cloud["probability"].to_numpy()).round().astype(np.uint8)
+    table = (
+        cloud[AXES].astype(float).join(cloud[["probability", "snr_db", "length", "heading_deg"]].astype("f4"))
+    )
+    codes = np.array([icon.code for icon in icons], np.uint8)
+    with atomic(target) as draft:
+        _CLOUD_WRITERS[target.suffix.lower()](
+            table.assign(bounce=codes, red=red, green=green, blue=blue), draft
+        )
+    return target
+
+
+def write_index(results: Mapping[str, xr.Dataset], links: Mapping[str, PathLike], folder: PathLike) -> None:
+    """Write `INDEX_NAMES` for many targets into `folder`.
+
+    Args:
+        results: by target name. Each is fetched once and let go, so the mapping may read them lazily.
+        links: by target name, the path of its report.html relative to `folder`, not yet quoted for a URL.
+    """
+    if not results:
+        raise InputError("an index needs at least one target")
+    out, targets, tables = Path(folder).expanduser(), [], []
+    for name, result in results.items():
+        targets.append({"target": name, **overview(result), "ambiguities": len(find_ambiguities(result))})
+        tables.append(scatterer_table(result))
+        tables[-1].insert(0, "target", name)
+    write_csv(pd.DataFrame(targets), out / "targets.csv")
+    write_csv(pd.concat(tables), out / "scatterers.csv")
+    reports = {name: Path(links[name]) for name in results}
+    rows = [
+        row | {"report": _url(report), "picture": _url(report.with_name("cloud.png"))}
+        for row, report in zip(targets, reports.values(), strict=True)
+    ]
+    write_page("index.html", out / "index.html", targets=rows)
+
+
+def _url(path: Path) -> str:
+    return "./" + quote(path.as_posix(), errors="surrogateescape")

@@ -1,0 +1,125 @@
+"""What the report's script draws, as plain values that go into the page as JSON."""
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from numpy.typing import ArrayLike
+
+from sarsparse.imaging.ambiguity import Ambiguity, fused_probabilities
+from sarsparse.imaging.hypotheses import ranked_hypotheses
+from sarsparse.imaging.tables import TIERS, box, cloud_table, has_probabilities, is_fused, scatterer_table
+from sarsparse.render.images import VIEWS
+from sarsparse.render.style import ICONS, LAYER_TITLES, OPACITY, SCALES, mesh_arrays, view_limits, view_names
+
+MOST_AMBIGUITIES = 1000  # the table has them all
+MOST_HYPOTHESES = 10  # of a look
+
+_DIGITS = {
+    **dict.fromkeys(("x", "y", "z", "length", "probability", "sigma_x", "sigma_y", "sigma_z"), 4),
+    **dict.fromkeys(("snr_db", "azimuth_deg", "heading_deg"), 1),
+    **dict.fromkeys(("look", "looks"), 0),
+}
+
+
+def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Any) -> dict[str, Any]:
+    """Everything under the name `data` in report.js."""
+    fused = fused_probabilities(result)
+    return {
+        "weighted": has_probabilities(result),
+        "box": _plain(box(result).T),
+        "radius": float(np.median(result["match_radius"].values)),
+        "rows": _columns(scatterer_table(result)),
+        "fused": _columns(cloud_table(result)) if is_fused(result) else None,
+        "mesh": None if mesh is None else [_plain(array.T) for array in mesh_arrays(mesh)],
+        "ambiguities": [_ambiguity(ambiguity, fused) for ambiguity in found[:MOST_AMBIGUITIES]],
+        "looks": _looks(result),
+        "images": _images(result),
+        "tiers": [{"name": name, "least": least, "opacity": OPACITY[name]} for name, least in TIERS.items()],
+        "icons": {bounce: icon._asdict() for bounce, icon in ICONS.items()},
+        "scales": {name: scale._asdict() | {"stops": _stops(scale.cmap)} for name, scale in SCALES.items()},
+    }
+
+
+def _plain(values: ArrayLike, digits: int = 4) -> Any:
+    """Rounded numbers in nested lists, with None for what is not finite."""
+    array = np.asarray(values, float).round(digits)
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
+
+
+def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+    numbers = {name: _plain(table[name], digits) for name, digits in _DIGITS.items() if name in table}
+    return numbers | {"bounce": table["bounce"].tolist()}
+
+
+def _stops(cmap: str) -> list[tuple[float, str]]:
+    places = np.linspace(0, 1, 17)
+    return list(zip(places.tolist(), map(to_hex, colormaps[cmap](places)), strict=True))
+
+
+def _ambiguity(ambiguity: Ambiguity, fused: np.ndarray) -> dict[str, Any]:
+    lead = ambiguity.marks[0]
+    assert lead is not None
+    options = [
+        {
+            "probability": round(option.probability, 4),
+            "members": [
+                [
+                    round(value, 4)
+                    for value in (*one.position, one.length, one.heading_deg if one.length > 0 else 0)
+                ]
+                for one in option.members
+            ],
+        }
+        for option in ambiguity.explanations
+    ]
+    coherences = [option.coherence for option in ambiguity.explanations[1:] if option.members]
+    coherence, snr_db, together = _plain([[*coherences, np.nan][0], lead.snr_db, fused[lead.component]])
+    return {
+        "words": ambiguity.description,
+        "cause": ambiguity.causes[0],
+        "look": ambiguity.sight.look,
+        "place": ambiguity.sight.metres(*lead.position),
+        "snr_db": snr_db,
+        "coherence": coherence,
+        "fused": together,
+        "options": options,
+    }
+
+
+def _looks(result: xr.Dataset) -> list[dict[str, Any]]:
+    ranked = ranked_hypotheses(result, MOST_HYPOTHESES)
+    names = ("look", "look_azimuth", "explained", "residual_is_noise")
+    return [
+        {
+            "look": look,
+            "azimuth": azimuth,
+            "explained": _plain(explained),
+            "noisy": noisy,
+            "hypotheses": [vars(one) | {"probability": _plain(one.probability, 9)} for one in ranked[look]],
+        }
+        for look, azimuth, explained, noisy in zip(
+            *(result[name].values.tolist() for name in names), strict=True
+        )
+    ]
+
+
+def _images(result: xr.Dataset) -> dict[str, Any]:
+    """The views as bytes that span the colour scale, whose top is 0 dB."""
+    low, high = view_limits(result)
+    views = []
+    for name in view_names(result):
+        magnitude = result[f"view_{name}"].values.swapaxes(1, 2)  # (layer, up, across)
+        levels = 20 * np.log10(np.fmax(magnitude, 10 ** (low / 20)))
+        shades = np.clip(255 * (levels - low) / (high - low), 0, 255).round().astype(np.uint8)
+        across, up = (
+            {"name": axis, "values": _plain(result[f"view_{axis}"].values, 6)} for axis in VIEWS[name]
+        )
+        layers = [b64encode(layer.tobytes()).decode() for layer in shades]
+        views.append({"name": name, "across": across, "up": up, "layers": layers})
+    titles = [LAYER_TITLES[layer] for layer in result["layer"].values]
+    return {"views": views, "titles": titles, "depth": high - low, "stops": _stops("magma")}

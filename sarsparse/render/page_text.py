@@ -1,0 +1,151 @@
+"""What the report says in words."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sarsparse import __version__
+from sarsparse.geometry import wrap_degrees
+from sarsparse.imaging.ambiguity import Ambiguity
+from sarsparse.imaging.result import LISTED
+from sarsparse.imaging.tables import TIERS, box, has_probabilities, is_fused, overview, settings
+from sarsparse.imaging.wording import counted, listed, percent
+from sarsparse.phase_history import wavenumber
+
+Fact = tuple[str, str]  # name and value
+_DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even aperture's
+
+
+def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
+    """The values that report.html is filled with."""
+    return {
+        "name": result.attrs.get("name", ""),
+        "notes": result.attrs.get("notes", "").splitlines(),
+        "inputs": result.attrs.get("inputs", "").splitlines(),
+        "overview": overview(result),
+        "weighted": has_probabilities(result),
+        "fused": is_fused(result),
+        "tiers": TIERS | {"doubtful": LISTED},
+        "radius": f"{_typical(result, 'match_radius'):.2g} m",
+        "ambiguity_count": len(found),
+        "doubts": _doubts(result),
+        "facts": {
+            "Collection": _collection(result),
+            "Resolution": _resolution(result),
+            "Fit": _fit(result),
+            **({"Footprint": _footprint(result)} if "footprint_length" in result else {}),
+        },
+        "settings": {name: _setting(value) for name, value in settings(result).items()},
+        "versions": {"sarsparse": result.attrs.get("version", "not recorded")}
+        | json.loads(result.attrs.get("versions", "{}")),
+        "version": __version__,
+    }
+
+
+def _typical(result: xr.Dataset, name: str) -> float:
+    """The median over the looks that have a value; NaN if none has."""
+    values = result[name].values[np.isfinite(result[name].values)]
+    return float(np.median(values)) if len(values) else np.nan
+
+
+def _setting(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _collection(result: xr.Dataset) -> list[Fact]:
+    azimuth, passes = result["look_azimuth"].values, result.sizes["pass_id"]
+    where = f"at azimuth {azimuth[0]:.1f}°"
+    if len(azimuth) > 1:
+        steps = abs(wrap_degrees(np.diff(azimuth, append=azimuth[0])))
+        closed = len(azimuth) > 2 and np.ptp(azimuth) > 180 and steps.max() < 1.5 * np.median(steps)
+        where = (
+            "round the whole circle" if closed else f"from azimuth {azimuth[0]:.1f}° to {azimuth[-1]:.1f}°"
+        )
+    hertz = _typical(result, "look_wavenumber") / wavenumber(1.0)
+    band = 2 * np.pi / np.median(result["resolution"].values[:, 0]) / wavenumber(1.0)
+    corners, chosen = box(result), settings(result)
+    center, size = chosen.get("center", corners.mean(axis=0)), chosen.get("size", np.ptp(corners, axis=0))
+    return [
+        ("Looks", f"{len(azimuth):,}, {where}"),
+        ("Passes", f"{passes}, at about {_typical(result, 'look_elevation'):.0f}° elevation"),
+        ("Channels", listed(result["polarization"].values.tolist())),
+        ("Band", f"{band / 1e6:,.0f} MHz at {hertz / 1e9:.3g} GHz"),
+        (
+            "Box",
+            " × ".join(f"{edge:g}" for edge in size)
+            + " m at ({:zg}, {:zg}, {:zg})".format(*np.round(center, 3)),
+        ),
+    ]
+
+
+def _resolution(result: xr.Dataset) -> list[Fact]:
+    cells = result["resolution"].values
+    facts = [
+        (name, f"{cell:.2g} m")
+        for name, cell in zip(("Range", "Cross-range"), np.median(cells[:, :2], axis=0), strict=True)
+    ]
+    solid = np.isnan(result["plane_z"].values)
+    if not solid.any():
+        return [*facts, ("Height", f"not measured: all is placed at z = {_typical(result, 'plane_z'):zg} m")]
+    rise = np.median((cells[:, 2] * abs(result["look_frame"].values[:, 2, 2]))[solid])
+    level, offset = _typical(result, "height_sidelobe_db"), abs(result["height_sidelobe_offset"].values)
+    sidelobe = "none within the box"
+    if np.isfinite(level):
+        sidelobe = f"{level:z.1f} dB, {np.nanmedian(offset):.2g} m above and below each scatterer".replace(
+            "-", "−"
+        )
+        sidelobe += ", where a weak one may be misplaced" * (level > _DEEP_SIDELOBE_DB)
+    facts += [("Height", f"{rise:.2g} m"), ("Height sidelobe", sidelobe)]
+    if (shared := _typical(result, "shared_sigma_z")) > 0:
+        facts.append(("Shared error", f"all heights may be off together by {shared:.1g} m"))
+    return facts
+
+
+def _fit(result: xr.Dataset) -> list[Fact]:
+    looks, noisy = result.sizes["look"], int(result["residual_is_noise"].values.sum())
+    explained = percent(max(_typical(result, "explained"), 0))
+    residual = "looks like noise" if noisy else "holds more than noise"
+    facts = [
+        ("Explained", f"{explained} of the image's energy" + ", in a typical look" * (looks > 1)),
+        ("The rest", residual + f" in {noisy} of {looks} looks" * (0 < noisy < looks)),
+    ]
+    if np.isfinite(clutter := _typical(result, "clutter_db")):
+        facts.append(
+            ("Ground clutter", f"{clutter:+z.0f} dB against the noise of one pass".replace("-", "−"))
+        )
+    if dead := int(result["dead_pulses"].values.sum()):
+        facts.append(("Dead pulses", f"{dead:,} left out"))
+    return facts
+
+
+def _footprint(result: xr.Dataset) -> list[Fact]:
+    facts = []
+    for label, name, form in (
+        ("Length", "length", "{:.2f} m"),
+        ("Width", "width", "{:.2f} m"),
+        ("Heading", "heading_deg", "{:.1f}°"),
+    ):
+        values = [result[f"footprint_{name}{end}"].item() for end in ("", "_low", "_high")]
+        text = f"{form} ({form} to {form})".format(*values) if np.isfinite(values).all() else "not found"
+        facts.append((label, text))
+    return facts
+
+
+def _doubts(result: xr.Dataset) -> list[str]:
+    """Reasons to trust the probabilities less."""
+    doubts = []
+    for name, words in (
+        (
+            "residual_is_noise",
+            "The model leaves more than noise behind{}, so some echo is unexplained: see the residual below.",
+        ),
+        (
+            "settled",
+            "The search stopped before it had settled{}, so it may have missed scatterers or rival explanations.",
+        ),
+    ):
+        if count := int((~result[name].values).sum()):
+            doubts.append(words.format(f" in {counted(count, 'look')}" * (result.sizes["look"] > 1)))
+    return doubts

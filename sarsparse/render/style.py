@@ -1,0 +1,76 @@
+"""What the figures, the report and the cloud files draw alike."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.imaging.result import AXES
+from sarsparse.render.images import VIEWS, db_limits, views_of
+
+
+class Icon(NamedTuple):
+    """How one kind of bounce is drawn."""
+
+    label: str
+    code: int  # in PLY and LAS files
+    colour: str
+    marker: str  # matplotlib's name
+    symbol: str  # plotly's
+
+
+class Scale(NamedTuple):
+    """A way to colour the cloud."""
+
+    column: str
+    label: str
+    cmap: str
+
+
+ICONS = {
+    "odd": Icon("odd bounce", 1, "#1f6fb2", "o", "circle"),
+    "even": Icon("even bounce", 2, "#dd7014", "s", "square"),
+    "": Icon("bounce not told", 0, "#7b848c", "D", "diamond"),
+}
+SCALES = {
+    "height": Scale("z", "height (m)", "viridis"),
+    "strength": Scale("snr_db", "SNR (dB)", "plasma"),
+    "look": Scale("azimuth_deg", "look azimuth (°)", "turbo"),
+}
+OPACITY = {"certain": 1.0, "likely": 0.65, "doubtful": 0.3}
+LAYER_TITLES = {"backprojection": "Backprojection", "model": "Reconstruction", "residual": "Residual"}
+
+
+def view_image(result: xr.Dataset, view: str) -> xr.DataArray:
+    """(layer, x, y, z) one stored view of `result`, as an image that is one cell deep."""
+    if view not in VIEWS:
+        raise InputError(f"view must be one of {', '.join(VIEWS)}, not {view!r}")
+    flat = result[f"view_{view}"].rename({f"view_{axis}": axis for axis in VIEWS[view]})
+    return flat.expand_dims([axis for axis in AXES if axis not in flat.dims])
+
+
+def view_names(result: xr.Dataset) -> list[str]:
+    """The stored views that have area."""
+    shape = [result.sizes[f"view_{axis}"] for axis in AXES]
+    return views_of(xr.DataArray(np.broadcast_to(0, shape), dims=AXES))
+
+
+def view_limits(result: xr.Dataset) -> tuple[float, float]:
+    """Ends in dB of the one colour scale of all the views, set by the backprojection."""
+    return db_limits(view_image(result, view_names(result)[0]).sel(layer="backprojection"))
+
+
+def mesh_arrays(mesh: Any) -> tuple[np.ndarray, np.ndarray]:
+    """(vertex, 3) positions and (face, 3) indices of a pair of arrays, or of an object such as trimesh's."""
+    try:
+        vertices, faces = (mesh.vertices, mesh.faces) if hasattr(mesh, "faces") else mesh
+        vertices, faces = np.asarray(vertices, float), np.asarray(faces)
+        if vertices[faces].shape[1:] == (3, 3) and np.isfinite(vertices).all() and faces.min() >= 0:
+            return vertices, faces
+    except (IndexError, TypeError, ValueError):
+        pass
+    raise InputError(
+        "mesh must be (vertices, faces), of shapes (n, 3) in metres and (m, 3) indices, or have those two "
+        "attributes, as what trimesh.load_mesh returns does"
+    )

@@ -1,0 +1,205 @@
+// The 3D cloud. Each tier of probability has a trace of points and one of lines; the marks come last.
+
+const cloud = { marked: null, eye: null, turns: 0, queued: null };
+const GLYPHS = { circle: "●", square: "■", diamond: "◆" };
+
+// The table on show, and the rows of it that belong to the chosen look.
+function cloudSource() {
+  const source = byId("source").value;
+  const table = source === "fused" ? data.fused : data.rows;
+  const rows = [...table.x.keys()];
+  return { table, rows: chosenLook() === null ? rows : rows.filter((row) => table.look[row] === chosenLook()) };
+}
+
+function chosenLook() {
+  const look = Number(byId("source").value);
+  return Number.isNaN(look) ? null : look;
+}
+
+// A value for each row, and the colour axis that turns values into colours.
+function colouring(table, rows) {
+  const scale = data.scales[byId("colour").value];
+  if (!scale) {
+    const icons = Object.values(data.icons).sort((a, b) => a.code - b.code);
+    const colorscale = icons.map((icon) => [icon.code / 2, icon.colour]);
+    const axis = { colorscale, cmin: 0, cmax: 2, showscale: false };
+    return { value: (row) => data.icons[table.bounce[row]].code, axis };
+  }
+  const values = table[scale.column];
+  const likely = rows.filter((row) => table.probability[row] >= 0.5);
+  const [low, high] = rows.length ? extent((likely.length ? likely : rows).map((row) => values[row])) : [0, 0];
+  const pad = low === high ? 0.5 : 0;
+  const colorbar = { title: { text: scale.label, side: "right" }, thickness: 10, len: 0.55, outlinewidth: 0, x: 0.92 };
+  return {
+    value: (row) => values[row],
+    axis: { colorscale: scale.stops, cmin: low - pad, cmax: high + pad, colorbar },
+  };
+}
+
+const columns = (places) => Object.fromEntries(AXES.map((axis, i) => [axis, places.map((place) => place[i])]));
+const GAP = [null, null, null];
+
+function tierTraces(table, rows, tier, paint, size) {
+  const place = (row) => [...AXES.map((axis) => table[axis][row]), table.length[row], table.heading_deg[row] ?? 0];
+  const lines = rows.filter((row) => table.length[row] > 0);
+  const points = rows.filter((row) => !(table.length[row] > 0));
+  const owners = [...points, ...lines.flatMap((row) => [row, row])];
+  const symbol = owners.map((row) => data.icons[table.bounce[row]].symbol);
+  const shared = { type: "scatter3d", name: tier.name, opacity: tier.opacity };
+  const icons = {
+    ...shared,
+    ...columns([...points.map(place), ...lines.flatMap((row) => endsOf(place(row)))]),
+    mode: "markers",
+    customdata: owners,
+    hoverinfo: "none",
+    marker: {
+      symbol,
+      size: owners.map((row, i) => size * Math.sqrt(0.15 + 0.85 * table.probability[row]) * (symbol[i] === "circle" ? 1 : 0.8)),
+      color: owners.map(paint.value),
+      coloraxis: "coloraxis",
+      opacity: 1,
+      line: { width: 0 },
+    },
+  };
+  const { colorscale, cmin, cmax } = paint.axis;
+  const bars = {
+    ...shared,
+    ...columns(lines.flatMap((row) => [...endsOf(place(row)), GAP])),
+    mode: "lines",
+    hoverinfo: "skip",
+    line: { width: 8, color: lines.flatMap((row) => Array(3).fill(paint.value(row))), colorscale, cmin, cmax },
+  };
+  return [icons, bars];
+}
+
+// A ring round every member of the selected ambiguity's explanations, and a bar along its lines.
+function markTraces() {
+  const members = (cloud.marked?.options ?? []).flatMap((option) => option.members);
+  const shared = { type: "scatter3d", hoverinfo: "skip" };
+  return [
+    { ...shared, name: "marks", mode: "markers", ...columns(members), marker: { symbol: "circle-open", size: 13, color: MARK } },
+    { ...shared, mode: "lines", ...columns(members.flatMap((one) => [...endsOf(one), GAP])), line: { width: 4, color: MARK } },
+  ];
+}
+
+function markLabels() {
+  return (cloud.marked?.options ?? []).flatMap((option, index) =>
+    option.members.slice(0, 1).map(([x, y, z]) => ({
+      x, y, z,
+      text: `${LETTERS[index]} ${percent(option.probability)}`,
+      ax: index % 2 ? 60 : -60,
+      ay: index < 2 ? -40 : 40,
+      standoff: 11, arrowhead: 0, arrowwidth: 1, arrowcolor: MARK,
+      bgcolor: MARK, borderpad: 3, font: { color: "white", size: 13 },
+    })),
+  );
+}
+
+function meshTraces() {
+  if (!data.mesh) return [];
+  const [[x, y, z], [i, j, k]] = data.mesh;
+  return [{ type: "mesh3d", x, y, z, i, j, k, color: "#9aa3ab", opacity: 0.18, flatshading: true, hoverinfo: "skip" }];
+}
+
+// The box at true aspect, grown to hold any rival that lies outside it.
+function scene() {
+  const marked = (cloud.marked?.options ?? []).flatMap((option) => option.members);
+  const ranges = data.box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
+  const longest = Math.max(...ranges.map(([low, high]) => high - low), data.radius);
+  const layout = { aspectmode: "manual", aspectratio: {}, annotations: markLabels(), uirevision: cloud.turns };
+  ranges.forEach(([low, high], i) => {
+    const pad = 0.02 * longest;
+    const edgeOn = cloud.eye.filter((part) => Math.abs(part) > 0.01).length === 1 && Math.abs(cloud.eye[i]) > 0.01;
+    const silent = edgeOn || low === high;
+    layout.aspectratio[AXES[i]] = (1.2 * (high - low + 2 * pad)) / longest;
+    layout[`${AXES[i]}axis`] = {
+      range: [low - pad, high + pad],
+      title: { text: silent ? "" : `${AXES[i]} (m)` },
+      showticklabels: !silent,
+      nticks: Math.max(Math.round((8 * (high - low)) / longest), 3),
+      gridcolor: "#dcdcd6", zeroline: false, showspikes: false,
+      showbackground: i === 2, backgroundcolor: "#f6f6f2",
+    };
+  });
+  const [x, y, z] = cloud.eye;
+  const camera = { eye: { x, y, z }, center: { x: 0, y: 0, z: x && y ? -0.15 : 0 }, up: { x: 0, y: 0, z: 1 } };
+  return { ...layout, camera };
+}
+
+function drawLegend(table, rows) {
+  const byBounce = byId("colour").value === "bounce";
+  const kinds = new Set(rows.map((row) => table.bounce[row]));
+  const examples = { odd: " (plate, corner)", even: " (wall on ground)", "": "" };
+  const entry = (glyph, words, colour = SOFT) => html("span", {}, html("i", { style: `color:${colour}` }, glyph), words);
+  const entries = ["odd", "even", ""].filter((kind) => kinds.has(kind)).map((kind) => {
+    const icon = data.icons[kind];
+    return entry(GLYPHS[icon.symbol], icon.label + examples[kind], byBounce ? icon.colour : SOFT);
+  });
+  if (rows.some((row) => table.length[row] > 0)) entries.push(entry("━━", "line, with its bounce at the ends"));
+  byId("legend").replaceChildren(...entries);
+}
+
+function drawCloud() {
+  const { table, rows } = cloudSource();
+  const least = Number(byId("least").value);
+  const shown = rows.filter((row) => table.probability[row] >= least);
+  const paint = colouring(table, rows);
+  const size = Math.min(Math.max(46 / (rows.length + 1) ** 0.27, 4), 15);
+  const tierOf = (row) => data.tiers.find((tier) => table.probability[row] >= tier.least);
+  const traces = data.tiers.flatMap((tier) =>
+    tierTraces(table, shown.filter((row) => tierOf(row) === tier), tier, paint, size),
+  );
+  // Two unseen corners keep the box on show when nothing is in it.
+  const frame = { type: "scatter3d", mode: "markers", ...columns([0, 1].map((end) => data.box.map((ends) => ends[end]))), opacity: 0, hoverinfo: "skip" };
+  byId("least-value").textContent = percent(least);
+  cloud.count = `Showing ${whole(shown.length)} of ${whole(rows.length)} scatterers.`;
+  byId("readout").textContent = cloud.count;
+  drawLegend(table, rows);
+  const layout = { ...PAGE, margin: { l: 0, r: 0, t: 0, b: 0 }, scene: scene(), coloraxis: paint.axis };
+  const drawn = [frame, ...meshTraces(), ...traces, ...markTraces()].filter((trace) => trace.x.length);
+  return Plotly.react("cloud", drawn, layout, PLOT);
+}
+
+// However many changes arrive between two frames, draw once.
+function redrawCloud() {
+  cloud.queued ??= requestAnimationFrame(() => {
+    cloud.queued = null;
+    drawCloud();
+  });
+}
+
+function describeRow(row) {
+  const { table } = cloudSource();
+  const coordinate = (axis) => {
+    const error = table[`sigma_${axis}`][row];
+    const digits = DIGITS + 1;
+    return `${axis} ${table[axis][row].toFixed(digits)}${error === null ? "" : ` ± ${error.toFixed(digits)}`}`;
+  };
+  const length = table.length[row];
+  return [
+    data.weighted && `Probability ${percent(table.probability[row])}`,
+    length > 0 && `line ${length.toFixed(DIGITS)} m long, heading ${table.heading_deg[row]}°`,
+    `${AXES.map(coordinate).join(", ")} m`,
+    table.snr_db[row] !== null && `SNR ${table.snr_db[row].toFixed(0)} dB`,
+    data.icons[table.bounce[row]].label,
+    table.looks ? `looks: ${table.looks[row]}` : data.looks.length > 1 && `look ${table.look[row]}`,
+  ].filter(Boolean).join(" · ");
+}
+
+async function startCloud() {
+  const sources = data.looks.map((look) => [look.look, `look ${lookName(look)}`]);
+  sources.unshift(...(data.fused ? [["fused", "all looks, fused"]] : []), ["rows", "all looks, unfused"]);
+  byId("source").append(...sources.map(([value, words]) => html("option", { value }, words)));
+  for (const id of ["least", "colour", "source"]) byId(id).addEventListener("input", redrawCloud);
+  const eyeOf = (button) => button.dataset.eye.split(",").map(Number);
+  for (const button of byId("cameras").children) {
+    button.addEventListener("click", () => {
+      Object.assign(cloud, { eye: eyeOf(button), turns: cloud.turns + 1 });
+      redrawCloud();
+    });
+  }
+  Object.assign(cloud, { eye: eyeOf(byId("cameras").children[0]), turns: 1 });
+  const plot = await drawCloud();
+  plot.on("plotly_hover", ({ points }) => (byId("readout").textContent = describeRow(points[0].customdata)));
+  plot.on("plotly_unhover", () => (byId("readout").textContent = cloud.count));
+}
