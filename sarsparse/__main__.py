@@ -1,0 +1,5 @@
+"""``python -m sarsparse``."""
+
+from sarsparse.cli import main
+
+main(prog_name="sarsparse")

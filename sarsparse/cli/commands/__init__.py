@@ -1,0 +1,1 @@
+"""What each command does, a module each, so that a command imports only what it needs."""

@@ -1,0 +1,122 @@
+"""From the options of a command to its boxes, its data and its cluster."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import h5py
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.grid import Grid, Triple
+from sarsparse.io.files import reading
+from sarsparse.io.loader import load
+from sarsparse.io.netcdf import read_netcdf
+from sarsparse.io.targets import DEFAULT_SIZE, Target, read_targets
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Data:
+    """DATA and the options that select from it."""
+
+    paths: Sequence[str]
+    passes: list[int] | None = None
+    azimuth: tuple[float, float] | None = None
+    polarizations: str | None = None
+    autofocus: bool = True
+
+    def load(self) -> xr.Dataset:
+        """The phase history, with the options recorded for the result's settings."""
+        if self.holds_spotlights():
+            raise InputError(f"{self.paths[0]} holds saved spotlights, which only reconstruct takes")
+        ph = load(self.paths, self.passes, self.azimuth, self.polarizations, self.autofocus)
+        return ph.assign_attrs(selection=json.dumps({"azimuth": self.azimuth, "autofocus": self.autofocus}))
+
+    def holds_spotlights(self) -> bool:
+        """Whether DATA is a file from the command `spotlight`."""
+        path = Path(self.paths[0]).expanduser()
+        with reading(path, "a NetCDF file"):
+            if len(self.paths) > 1 or not (path.is_file() and h5py.is_hdf5(path)):
+                return False
+            with h5py.File(path, "r") as file:
+                return "spotlight_version" in file.attrs
+
+    def read_spotlights(self) -> xr.Dataset:
+        """The saved spotlights, which are past selecting from."""
+        if self != Data(self.paths):
+            raise InputError(
+                f"{self.paths[0]} holds saved spotlights, so it is too late to choose passes, azimuth, "
+                "polarizations or autofocus: start from the phase history"
+            )
+        return read_netcdf(self.paths[0])
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The options that say where to look."""
+
+    center: Triple | None = None
+    size: Triple | None = None
+    spacing: float | None = None
+    targets: Path | None = None
+
+    def __post_init__(self) -> None:
+        Grid(self.center or (0, 0, 0), self.size or (0, 0, 0), self.spacing)
+
+    def grid(self) -> Grid:
+        """The one box."""
+        if self.center is None:
+            raise InputError("give the box with --center X Y Z (`sarsparse image` shows the whole scene)")
+        return Grid(self.center, self.size or DEFAULT_SIZE, self.spacing)
+
+    def listed(self) -> list[Target]:
+        """Those of the table, or else the one box, which has no name."""
+        if self.targets is None:
+            return [Target("", self.grid())]
+        if self.center is not None:
+            raise InputError("give --center or --targets, not both")
+        return read_targets(self.targets, self.size or DEFAULT_SIZE, self.spacing)
+
+    def within(self, saved: Target) -> Target:
+        """The target of saved spotlights, with whatever was given in place of its own."""
+        if self.targets is not None:
+            raise InputError("saved spotlights hold one target: leave out --targets")
+        box = saved.grid
+        spacing = box.spacing if self.spacing is None else self.spacing
+        return Target(saved.name, Grid(self.center or box.center, self.size or box.size, spacing))
+
+
+def grouped(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments, with those that belong together gathered as `data` and `boxes`."""
+    rest = dict(arguments)
+    for group, kind in (("data", Data), ("boxes", Boxes)):
+        names = [field.name for field in fields(kind)]
+        if names[0] in rest:
+            rest[group] = kind(**{name: rest.pop(name) for name in names if name in rest})
+    return rest
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`, or None if there is none."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install "sarsparse[cluster]"') from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+    try:
+        with client:
+            yield client
+    except KilledWorker:
+        raise InputError("the cluster's workers keep dying on one look: give them more memory") from None

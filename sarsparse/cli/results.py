@@ -1,0 +1,73 @@
+"""The folder of `reconstruct` and `demo`, and the summary that they print."""
+
+import shutil
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from sarsparse.cli.folders import UNFINISHED, Output, folder_names
+from sarsparse.cli.terminal import print_notes, progress_bar, say
+from sarsparse.imaging.reconstruct import NoHeightWarning, reconstruct_targets
+from sarsparse.imaging.tables import TIERS, has_probabilities, overview
+from sarsparse.imaging.wording import counted
+from sarsparse.io.netcdf import save
+from sarsparse.io.targets import Target
+from sarsparse.render.outputs import INDEX_NAMES, OUTPUT_NAMES, write_index, write_outputs
+
+RESULT_NAMES = ("result.nc", *OUTPUT_NAMES)
+_FOLDER_LIST = ".target-folders"  # so that a later run can tell this run's subfolders from the user's own
+
+
+class ResultFolder(Output):
+    """One result, or with `targets` a subfolder for each and an index."""
+
+    def __init__(
+        self, folder: Path, targets: Sequence[str], overwrite: bool, inputs: Sequence[str | Path | None] = ()
+    ) -> None:
+        self._subfolders = folder_names(targets)
+        record = folder.expanduser() / _FOLDER_LIST
+        earlier = folder_names(record.read_text("utf-8", "replace").split()) if record.is_file() else {}
+        names = list(RESULT_NAMES)
+        if subfolders := [*self._subfolders.values(), *(name for name in earlier if earlier[name] == name)]:
+            names += [*INDEX_NAMES, *(f"{sub}/{name}" for sub in subfolders for name in RESULT_NAMES)]
+            names.append(_FOLDER_LIST)
+        super().__init__(folder, names, overwrite, inputs)
+
+    def fill(self, ph: xr.Dataset, targets: Sequence[Target], **options: Any) -> None:
+        """Reconstruct `targets`, carrying on from any finished looks; write every file; print the summary."""
+        checkpoints = self.folder / UNFINISHED
+        warnings.simplefilter("ignore", NoHeightWarning)  # it is among the notes
+        with progress_bar("Solving looks") as progress:
+            results = reconstruct_targets(ph, targets, checkpoints=checkpoints, progress=progress, **options)
+        self._write(results)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        _summarise(list(results.values()))
+        say(f"Open {self.folder / ('index.html' if self._subfolders else 'report.html')}")
+
+    def _write(self, results: dict[str, xr.Dataset]) -> None:
+        with self.drafting() as drafts:
+            for name, result in results.items():
+                home = drafts / self._subfolders.get(name, "")
+                save(result, home / "result.nc")
+                write_outputs(result, home)
+            if self._subfolders:
+                write_index(
+                    results, {name: f"{sub}/report.html" for name, sub in self._subfolders.items()}, drafts
+                )
+                (drafts / _FOLDER_LIST).write_text("\n".join(self._subfolders.values()), "utf-8")
+
+
+def _summarise(results: Sequence[xr.Dataset]) -> None:
+    """Print what was found, and each note once."""
+    if resumed := sum(result.attrs["resumed_looks"] for result in results):
+        say(f"Resumed with {counted(resumed, 'look')} already solved.")
+    for result in results:
+        facts = overview(result)
+        found = f"{counted(facts['scatterers'], 'scatterer')} from {counted(facts['looks'], 'look')}"
+        if has_probabilities(result) and facts["scatterers"]:
+            found += ": " + ", ".join(f"{facts[tier]} {tier}" for tier in TIERS)
+        say(f"{result.attrs['name']}: {found}." if result.attrs["name"] else f"Found {found}.")
+    print_notes({result.attrs["name"]: result.attrs["notes"].splitlines() for result in results})

@@ -1,0 +1,77 @@
+"""Sentences that the user of a result must see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.geometry import Look
+from sarsparse.imaging.wording import counted
+from sarsparse.io.summary import coverage_gaps
+
+_MOST_NAMED = 8  # looks in a sentence
+
+
+@contextmanager
+def naming(target: str) -> Iterator[None]:
+    """Put the name of the target, if it has one, in front of an error."""
+    try:
+        yield
+    except InputError as error:
+        if not target:
+            raise
+        raise InputError(f"target {target!r}: {error}") from None
+
+
+def gaps(ph: xr.Dataset) -> list[str]:
+    """What the data lacks."""
+    missing = coverage_gaps(ph)
+    return [f"Missing from the data: {'; '.join(missing)}."] if missing else []
+
+
+def left_out(look: Look, reason: str) -> str:
+    """That a look was not solved."""
+    span = f"{look.start:.1f}–{(look.start + look.width) % 360 or 360:.1f}°"
+    return f"Look {look.index} (azimuth {span}) was left out: {reason}."
+
+
+def no_height(result: xr.Dataset) -> list[str]:
+    """That looks were solved on a plane."""
+    planes = result["plane_z"].values
+    flat = np.isfinite(planes)
+    if not flat.any():
+        return []
+    where = "" if flat.all() else f" in {_looks(result, flat)}"
+    return [
+        f"The data holds no height{where}, since that takes several passes at different elevations. "
+        f"Scatterers{' there' if where else ''} were placed on the plane z = {planes[flat][0]:g} m, and "
+        "those that stand above it appear nearer the radar."
+    ]
+
+
+def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
+    """What came up in the solving."""
+    said = no_height(result)
+    dead, unsettled = result["dead_pulses"].values, ~result["settled"].values
+    if dead.any():
+        pulses = f"{counted(dead.sum(), 'pulse')} of {_looks(result, dead > 0)}"
+        said.append(f"Left out for being zero or not a number: {pulses}.")
+    if unsettled.any():
+        said.append(
+            f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
+            "and probabilities are less reliable."
+        )
+    if not calibrated and np.isfinite(result["channel_phase"].values).any():
+        said.append(
+            "Without a calibration the phase between HH and VV is known only modulo 180°. The branch nearer "
+            "zero was taken; if the radar's is the other, odd and even bounce are swapped."
+        )
+    return said
+
+
+def _looks(result: xr.Dataset, chosen: np.ndarray) -> str:
+    numbers = result["look"].values[chosen].tolist()
+    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
+    return f"look{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"

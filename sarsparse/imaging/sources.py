@@ -1,0 +1,167 @@
+"""Where the spotlights of a run come from: phase history, read a look at a time, or a saved set of them."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sarsparse import geometry
+from sarsparse.dictionary.spotlight import Spotlight, spotlight
+from sarsparse.errors import InputError
+from sarsparse.grid import Grid
+from sarsparse.imaging import notes
+from sarsparse.imaging.scheduling import Job
+from sarsparse.imaging.spotlights import unpack
+from sarsparse.imaging.wording import counted
+from sarsparse.io.targets import Target
+from sarsparse.phase_history import polarizations, track_pulses, tracks
+
+_FEWEST_PULSES = 4  # in the longest track of a usable look
+_LEAST_SHARE = 0.1  # of the longest track of the fullest look, likewise; below it cross-range is a blur
+_CHECKED_LOOKS = 13  # before the run; a prime, so that they do not all see a box's sides alike
+_KEPT_ATTRS = ("source", "source_format", "inputs", "fingerprint", "signal_unit")
+
+# Takes the number of a look and a spotlight for each target, or none if the look is left out.
+Receiver = Callable[[int, list[Spotlight]], Iterable[Job]]
+
+
+class PhaseHistoryLooks:
+    """The looks of phase history. Each is read once, for all the targets."""
+
+    def __init__(
+        self, ph: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
+    ) -> None:
+        width = geometry.LOOK_WIDTH if look_width is None else look_width
+        self._ph, self._looks = ph, geometry.split_looks(ph, width, overlap or 0.0)
+        self._left_out: dict[int, str] = {}
+        self.count = len(self._looks)
+        self.settings: dict[str, Any] = {"look_width": float(width), "overlap": float(overlap or 0)}
+        self.settings |= {
+            "passes": np.unique(ph["pass_id"].values).tolist(),
+            "polarizations": polarizations(ph),
+        }
+        self.settings |= json.loads(ph.attrs.get("selection", "{}"))
+
+        fullest = self._outline(max(self._looks, key=lambda look: len(look.pulses)))
+        self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * max(map(len, track_pulses(fullest))))
+        self.targets = [self._checked(target, fullest) for target in targets]
+        self.holds_height = any(
+            geometry.aperture(outline, targets[0].grid.center).measures_height
+            for outline in self._usable(self._looks)
+        )
+
+    def _outline(self, look: geometry.Look) -> xr.Dataset:
+        """The look with ones for samples, so that none is read or copied."""
+        ones = np.broadcast_to(np.complex64(1), (len(look.pulses), self._ph.sizes["sample"]))
+        return self._ph.drop_vars("signal").isel(pulse=look.pulses).assign(signal=(("pulse", "sample"), ones))
+
+    def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[xr.Dataset]:
+        outlines = map(self._outline, looks)
+        return (look for look in outlines if max(map(len, track_pulses(look))) >= self._fewest)
+
+    def _checked(self, target: Target, fullest: xr.Dataset) -> Target:
+        """`target` with a spacing, unless its box is past a limit or outside the scene."""
+        with notes.naming(target.name):
+            spotlight(fullest, target.grid, loaded=[next(tracks(fullest))])
+            for look in self._usable(self._looks[:: self.count // _CHECKED_LOOKS + 1]):
+                track = look.isel(pulse=max(track_pulses(look), key=len))
+                geometry.check_unambiguous(geometry.aperture(track, target.grid.center), target.grid, track)
+            return replace(target, grid=geometry.fit_grid(fullest, target.grid, 360))
+
+    def jobs(self, receive: Receiver) -> Iterator[Job]:
+        """A job for each look, made only when it is asked for."""
+        for look in self._looks:
+            part = self._ph.isel(pulse=look.pulses).drop_attrs(deep=False)
+            yield Job(partial(_cut, part, self.targets, self._fewest), partial(self._pass_on, look, receive))
+
+    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: list[Spotlight] | str) -> Iterable[Job]:
+        if isinstance(cut, list):
+            return receive(look.index, cut)
+        self._left_out[look.index] = notes.left_out(look, cut)
+        if len(self._left_out) == self.count:
+            raise InputError(f"no look can be used. {self._left_out[look.index]}")
+        return receive(look.index, [])
+
+    def attrs(self) -> dict[str, Any]:
+        """What a result keeps of its source, once the jobs are done."""
+        said = [*notes.gaps(self._ph), *(self._left_out[index] for index in sorted(self._left_out))]
+        return {"inputs": ""} | _kept(self._ph) | {"notes": "\n".join(said)}
+
+
+def _cut(look: xr.Dataset, targets: list[Target], fewest: float) -> list[Spotlight] | str:
+    """A spotlight for each target, or why the look cannot be used."""
+    loaded = list(tracks(look))
+    if not loaded:
+        return "every pulse is zero or not a number"
+    if (longest := max(len(track.pulses) for track in loaded)) < fewest:
+        return f"no pass has more than {counted(longest, 'live pulse')} in it"
+    live = np.sort(np.concatenate([track.pulses for track in loaded]))
+    dead = look.sizes["pulse"] - len(live)
+    if dead:  # they must not count toward the resolution
+        look = look.isel(pulse=live)
+    spots = []
+    for target in targets:
+        with notes.naming(target.name):
+            spots.append(replace(spotlight(look, target.grid, loaded=loaded), dead_pulses=dead))
+    return spots
+
+
+class SavedLooks:
+    """The looks of saved spotlights, which fix the box and the division into looks."""
+
+    def __init__(
+        self, packed: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
+    ) -> None:
+        self._packed, self._spots = packed, unpack(packed)
+        self.count = len(self._spots)
+        self.settings = json.loads(packed.attrs["settings"])
+        self.holds_height = any(spot.view.measures_height for spot in self._spots.values())
+        self._require(look_width=look_width, overlap=overlap)
+        for target in targets:
+            self._require(center=list(target.grid.center), size=list(target.grid.size))
+        spacing = self.settings["spacing"]
+        self.targets = [Target(target.name, target.grid.with_default_spacing(spacing)) for target in targets]
+
+    def _require(self, **asked: Any) -> None:
+        for name, value in asked.items():
+            if value is not None and value != self.settings[name]:
+                raise InputError(
+                    f"the spotlights were made with {name} {self.settings[name]}, not {value}: "
+                    "leave it out, or start from the phase history"
+                )
+
+    def jobs(self, receive: Receiver) -> Iterator[Job]:
+        """Whatever `receive` asks for: there is nothing to read."""
+        for index, spot in self._spots.items():
+            yield from receive(index, [spot] * len(self.targets))
+
+    def attrs(self) -> dict[str, Any]:
+        """What a result keeps of its source."""
+        return _kept(self._packed) | {"notes": self._packed.attrs.get("notes", "")}
+
+
+def saved_target(packed: xr.Dataset) -> Target:
+    """The target that saved spotlights were made for."""
+    unpack(packed)
+    settings = json.loads(packed.attrs["settings"])
+    return Target(
+        packed.attrs.get("name", ""), Grid(*(settings[key] for key in ("center", "size", "spacing")))
+    )
+
+
+def settings_of(source: "Source", target: Target) -> dict[str, Any]:
+    """The box, and how the data was chosen and divided."""
+    return source.settings | asdict(target.grid)
+
+
+def _kept(data: xr.Dataset) -> dict[str, Any]:
+    return {
+        name: value for name, value in data.attrs.items() if name in _KEPT_ATTRS or name.startswith("origin_")
+    }
+
+
+Source = PhaseHistoryLooks | SavedLooks
