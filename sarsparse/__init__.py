@@ -13,6 +13,10 @@ _HOMES = {
     "Grid": "grid",
     "reconstruct": "imaging.reconstruct",
     "ambiguities": "imaging.ambiguity",
+    "height_confusion": "imaging.psf",
+    "point_spread": "imaging.psf",
+    "probability_in": "imaging.query",
+    "plot": "render",
     "report": "render.page",
     "cloud_table": "imaging.tables",
     "scatterer_table": "imaging.tables",
@@ -53,7 +57,8 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'sarsparse' has no attribute {name!r}")
-        return getattr(import_module(f"sarsparse.{_HOMES[name]}"), name)
+        home = f"sarsparse.{_HOMES[name]}"
+        return import_module(f"{home}.plot") if name == "plot" else getattr(import_module(home), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Importing the module `dictionary` must not hide the function of that name.

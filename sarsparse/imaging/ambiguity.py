@@ -15,10 +15,11 @@ from sarsparse.imaging.result import AXES, LISTED
 from sarsparse.imaging.tables import check_result, is_fused
 from sarsparse.imaging.wording import counted, listed, percent
 
-COLUMNS = (
-    "look azimuth_deg group cause probability count x y z snr_db "
-    "rival_probability rival_count rival_x rival_y rival_z coherence fused_probability description"
-).split()
+COLUMNS = [
+    *("look", "azimuth_deg", "group", "cause", "probability", "count", "x", "y", "z", "snr_db"),
+    *("rival_probability", "rival_count", "rival_x", "rival_y", "rival_z"),
+    *("coherence", "fused_probability", "description"),
+]
 
 _NAMED = 0.02  # the least probability of an explanation that is named, after the first two
 _MOST_NAMED = 4
@@ -65,11 +66,11 @@ class Ambiguity:
 
     @property
     def importance(self) -> float:
-        """The chance that the likeliest explanation is wrong, times the expected amplitude at stake."""
+        """The chance that the likeliest explanation is wrong, times the amplitude at stake in the box."""
         amplitude = sum(
             option.probability * 10 ** (mark.snr_db / 20)
             for option, mark in zip(self.explanations, self.marks, strict=True)
-            if mark
+            if mark and mark.inside
         )
         return (1 - max(option.probability for option in self.explanations)) * amplitude
 
@@ -82,7 +83,8 @@ class Ambiguity:
             detail = self._detail(option.members, mark, kinds.count(kind) > 1) if mark else ""
             if kind in ways:
                 detail = detail.removeprefix("one of them ").removeprefix("at height ")
-            ways.setdefault(kind, []).append(f"{detail} ({percent(option.probability)})")
+            outside = ", outside the box" if mark and not mark.inside else ""
+            ways.setdefault(kind, []).append(f"{detail} ({percent(option.probability)}{outside})")
         options = ", or ".join(
             kind + ("" if details[0].startswith(" ") else ", ") + " or ".join(details)
             for kind, details in ways.items()

@@ -1,4 +1,4 @@
-"""Sets of scatterers that explain the same echo: how two of them differ, and why they are hard to tell apart."""
+"""Sets of scatterers that explain one echo: how two of them differ, and why they are hard to tell apart."""
 
 from dataclasses import dataclass
 from math import dist, floor, log10
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+
+from sarsparse.imaging.tables import box
 
 LOW_SNR, SIDELOBE, PAIR, LINE = "low SNR", "height sidelobe", "unresolved pair", "line or points"
 _NEAR = 1.5  # resolution cells within which two responses overlap
@@ -19,12 +21,17 @@ class Member(NamedTuple):
     snr_db: float
     length: float  # m; 0 for a point
     heading_deg: float
+    inside: bool  # the box
 
 
 def members_of(result: xr.Dataset) -> list[Member]:
     """Every component of `result`."""
-    columns = [result[f"component_{name}"].values.tolist() for name in Member._fields[1:]]
-    return [Member(index, *values) for index, values in enumerate(zip(*columns, strict=True))]
+    columns = [result[f"component_{name}"].values for name in ("position", "snr_db", "length", "heading_deg")]
+    low, high = box(result)
+    inside = ((columns[0] >= low) & (columns[0] <= high)).all(axis=1)
+    inside[result["source"].values] = True
+    rows = zip(*(column.tolist() for column in (*columns, inside)), strict=True)
+    return [Member(index, *values) for index, values in enumerate(rows)]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.imaging.explanations import SIDELOBE, Member, Sight, members_of, sights_of
-from sarsparse.imaging.tables import box
 from sarsparse.imaging.wording import counted, listed
 
 _MOST_SPELLED = 3  # changes that are named one by one
@@ -16,6 +15,7 @@ _MOST_SPELLED = 3  # changes that are named one by one
 class Hypothesis:
     """One whole scene that explains a look."""
 
+    rank: int  # from 1
     probability: float
     log_odds: float  # ln odds against the best
     count: int  # of scatterers in the box
@@ -23,26 +23,25 @@ class Hypothesis:
 
 
 def ranked_hypotheses(result: xr.Dataset, most: int) -> dict[int, list[Hypothesis]]:
-    """Up to `most` hypotheses for each look number, best first. The L1 method has none."""
-    members, (low, high) = members_of(result), box(result)
-    positions, groups = result["component_position"].values, result["component_group"].values
-    inside = ((positions >= low) & (positions <= high)).all(axis=1)
-    inside[result["source"].values] = True
-    present, looks = result["component_member"].values[:, :most], result["component_look"].values
-    chances, log_odds = (
-        result[f"hypothesis_{name}"].values[:, :most] for name in ("probability", "log_odds")
-    )
+    """Up to `most` for each look number, best first, less those that repeat a better one within the box."""
+    members, groups = members_of(result), result["component_group"].values
+    inside = np.array([member.inside for member in members], bool)
+    present, looks = result["component_member"].values, result["component_look"].values
+    chances, log_odds = result["hypothesis_probability"].values, result["hypothesis_log_odds"].values
 
     ranked: dict[int, list[Hypothesis]] = {}
     for place, (look, sight) in enumerate(sights_of(result).items()):
         own = np.flatnonzero((looks == look) & inside)
+        first_rank: dict[bytes, int] = {}
+        for rank in np.flatnonzero(np.isfinite(log_odds[place])).tolist():
+            first_rank.setdefault(present[own, rank].tobytes(), rank)
         ranked[look] = []
-        for rank in np.flatnonzero(np.isfinite(log_odds[place])):
+        for rank in list(first_rank.values())[:most]:
             has, best = present[own, rank], present[own, 0]
             added, dropped = ([members[index] for index in own[some]] for some in (has & ~best, best & ~has))
             words = _difference(sight, added, dropped, groups) if rank else "The best hypothesis"
             chance, odds = float(chances[place, rank]), float(log_odds[place, rank])
-            ranked[look].append(Hypothesis(chance, odds, int(has.sum()), words))
+            ranked[look].append(Hypothesis(rank + 1, chance, odds, int(has.sum()), words))
     return ranked
 
 
@@ -58,7 +57,7 @@ def _difference(sight: Sight, added: list[Member], dropped: list[Member], groups
     changes += [f"drops {_named(sight, old, 'the')}" for old in left]
     if len(changes) > _MOST_SPELLED + 1:
         changes[_MOST_SPELLED:] = ["makes " + counted(len(changes) - _MOST_SPELLED, "more change")]
-    words = listed(changes) or "differs only outside the box"
+    words = listed(changes)
     return words[0].upper() + words[1:]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_NUMERALS = "no one two three four five six seven eight nine".split()
+_NUMERALS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
 def percent(probability: float) -> str:

@@ -9,7 +9,7 @@ _FORMULA = r"(^|[;\t\r\n])(?=[\s\"]*[-=+@])"
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
-    """Write UTF-8, with six decimals and NaN left blank. Text that looks like a formula gains an apostrophe."""
+    """Write UTF-8 with six decimals, and NaN blank. Text that looks like a formula gains an apostrophe."""
     guarded = {
         name: column.astype(object).str.replace(_FORMULA, r"\1'", regex=True)
         for name, column in table.select_dtypes(exclude=["number", "bool"]).items()

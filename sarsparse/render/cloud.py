@@ -15,9 +15,9 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from sarsparse.errors import InputError
 from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import box, cloud_table, half_lines, has_probabilities, tiers
-from sarsparse.render.images import draw_view
-from sarsparse.render.style import ICONS, OPACITY, SCALES, mesh_arrays, view_image, view_limits, view_names
+from sarsparse.imaging.tables import cloud_table, half_lines, has_probabilities, tiers
+from sarsparse.render.images import VIEWS, draw_view
+from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, mesh_arrays, view_images, view_names
 
 _INK = "#39424a"
 _THINNEST = 0.08  # of the longest edge: the least thickness at which a box is drawn
@@ -34,15 +34,15 @@ def draw_cloud(
     cloud = cloud_table(result)
     area = float(np.clip(900 / np.sqrt(len(cloud) + 1), 9, 44))  # of a certain point's icon, pt²
     cloud = cloud[cloud["probability"] >= min_probability]
+    _frame(ax, framing(result, cloud, mesh))
     colours, scale = _colours(cloud, color)
-    ax.computed_zorder = False  # the mesh stays behind the icons
+    ax.computed_zorder = False  # the floor and the mesh stay behind the icons
     if mesh is not None:
         vertices, faces = mesh_arrays(mesh)
         ax.add_collection3d(Poly3DCollection(vertices[faces], facecolors="0.7", alpha=0.16, shade=True, lw=0))
     for bounce, icon in ICONS.items():
         own = (cloud["bounce"] == bounce).to_numpy()
         _draw_icons(ax, cloud[own], colours[own], icon.marker, area)
-    _frame(ax, box(result))
     _legend(ax, cloud, color == "bounce", has_probabilities(result))
     return scale
 
@@ -78,15 +78,27 @@ def _draw_icons(ax: Axes3D, cloud: pd.DataFrame, colours: np.ndarray, marker: st
 
 
 def _frame(ax: Axes3D, corners: np.ndarray) -> None:
+    """Axes at true aspect over a ruled floor."""
     size = np.ptp(corners, axis=0)
     size = np.maximum(size, _THINNEST * (size.max() or 1))
-    for name, axis, middle, edge in zip(
-        AXES, (ax.xaxis, ax.yaxis, ax.zaxis), corners.mean(axis=0), size, strict=True
-    ):
-        ax.set(**{f"{name}lim": (middle - edge / 2, middle + edge / 2), f"{name}label": f"{name} (m)"})
-        axis.set_major_locator(MaxNLocator(max(round(6 * edge / size.max()), 2), steps=[1, 2, 5, 10]))
-        axis.set_pane_color("#f7f7f5" if name == "z" else "white")
-    ax.tick_params(grid_color="0.9", labelsize="small", pad=1)
+    low, high = corners.mean(axis=0) + np.outer([-0.5, 0.5], size)
+    rules = []
+    for index, (name, axis) in enumerate(zip(AXES, (ax.xaxis, ax.yaxis, ax.zaxis), strict=True)):
+        locator = MaxNLocator(max(round(7 * size[index] / size.max()), 3), steps=[1, 2, 5, 10])
+        ticks = np.array(locator.tick_values(low[index], high[index]))
+        ticks = ticks[(ticks >= low[index]) & (ticks <= high[index])]
+        if corners[0, index] == corners[1, index]:
+            ticks = corners[:1, index]
+        axis.set_ticks(ticks)
+        ax.set(**{f"{name}lim": (low[index], high[index]), f"{name}label": f"{name} (m)"})
+        axis.set_pane_color("#f6f6f2" if name == "z" else "white", 1)
+        axis.line.set_color("0.6")
+        for tick in ticks if name != "z" else []:
+            rules.append(np.array([low, [*high[:2], low[2]]]))
+            rules[-1][:, index] = tick
+    ax.add_collection3d(Line3DCollection(rules, colors="0.86", linewidths=0.6, zorder=0.5))
+    ax.grid(False)
+    ax.tick_params(colors=_INK, labelsize="small", pad=1)
     ax.set_box_aspect(size)
     ax.view_init(24, -58)
 
@@ -105,26 +117,28 @@ def _legend(ax: Axes3D, cloud: pd.DataFrame, by_bounce: bool, weighted: bool) ->
     if weighted and (tiers(cloud["probability"].to_numpy()) != "certain").any():
         entries.append(entry("less probable", ms=4, alpha=OPACITY["doubtful"]))
     entries = entries or [entry("no scatterers", marker="")]
-    ax.legend(handles=entries, loc="upper center", ncols=5, frameon=False, fontsize="small", columnspacing=1)
+    spacing = {"ncols": 5, "columnspacing": 1.2, "handletextpad": 0.4, "handlelength": 1.4}
+    ax.legend(
+        handles=entries, loc="center", bbox_to_anchor=(0.5, 0.93), frameon=False, fontsize="small", **spacing
+    )
 
 
 def cloud_figure(result: xr.Dataset) -> Figure:
     """Backprojection from the top and the side, beside the cloud."""
-    figure = Figure((12, 5.8), dpi=120)
-    views, limits = view_names(result)[:2], view_limits(result)
-    images = [view_image(result, view).sel(layer="backprojection", drop=True) for view in views]
-    shapes = [
-        image.squeeze().shape[-1] / image.squeeze().shape[0] if image.size > 1 else 1 for image in images
-    ]
+    figure, views = Figure((12, 5.8), dpi=120), view_names(result)[:2]
+    images, limits = view_images(result, views)
+    heights = [image.sizes[VIEWS[view][1]] for view, image in zip(views, images, strict=True)]
     grid = figure.add_gridspec(
-        len(views), height_ratios=shapes, left=0.06, right=0.37, bottom=0.09, top=0.87, hspace=0.28
+        len(views), height_ratios=heights, left=0.06, right=0.33, bottom=0.09, top=0.89, hspace=0.28
     )
     for place, (view, image) in enumerate(zip(views, images, strict=True)):
-        drawn = draw_view(image, view, figure.add_subplot(grid[place]), limits)
-    figure.colorbar(drawn, figure.add_axes((0.375, 0.28, 0.009, 0.4)), label="magnitude (dB)")
-    if scale := draw_cloud(result, figure.add_axes((0.42, -0.02, 0.52, 0.93), projection="3d")):
-        figure.colorbar(scale, figure.add_axes((0.94, 0.28, 0.009, 0.4)), label=SCALES["height"].label)
+        ax = figure.add_subplot(grid[place], anchor="E")
+        drawn = draw_view(image.sel(layer="backprojection"), view, ax, limits)
+    middle = ax.get_position().intervalx.mean()
+    figure.colorbar(drawn, figure.add_axes((0.34, 0.28, 0.008, 0.4)), label="magnitude (dB)")
+    if scale := draw_cloud(result, figure.add_axes((0.39, -0.02, 0.51, 0.95), projection="3d")):
+        figure.colorbar(scale, figure.add_axes((0.935, 0.28, 0.008, 0.4)), label=SCALES["height"].label)
     title = "Scatterers, weighted by probability" if has_probabilities(result) else "Scatterers found by L1"
-    for place, words in ((0.215, "Backprojection"), (0.68, title)):
-        figure.text(place, 0.93, words, ha="center", size="x-large", color=_INK)
+    for across, words in ((middle, "Backprojection"), (0.645, title)):
+        figure.text(across, 0.93, words, ha="center", size="x-large", color=_INK)
     return figure

@@ -12,9 +12,18 @@ from numpy.typing import ArrayLike
 
 from sarsparse.imaging.ambiguity import Ambiguity, fused_probabilities
 from sarsparse.imaging.hypotheses import ranked_hypotheses
-from sarsparse.imaging.tables import TIERS, box, cloud_table, has_probabilities, is_fused, scatterer_table
+from sarsparse.imaging.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 from sarsparse.render.images import VIEWS
-from sarsparse.render.style import ICONS, LAYER_TITLES, OPACITY, SCALES, mesh_arrays, view_limits, view_names
+from sarsparse.render.style import (
+    ICONS,
+    LAYER_TITLES,
+    OPACITY,
+    SCALES,
+    framing,
+    mesh_arrays,
+    view_images,
+    view_names,
+)
 
 MOST_AMBIGUITIES = 1000  # the table has them all
 MOST_HYPOTHESES = 10  # of a look
@@ -31,10 +40,9 @@ def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Any) -> dict[str
     fused = fused_probabilities(result)
     return {
         "weighted": has_probabilities(result),
-        "box": _plain(box(result).T),
         "radius": float(np.median(result["match_radius"].values)),
-        "rows": _columns(scatterer_table(result)),
-        "fused": _columns(cloud_table(result)) if is_fused(result) else None,
+        "rows": _cloud(result, scatterer_table(result), mesh),
+        "fused": _cloud(result, cloud_table(result), mesh) if is_fused(result) else None,
         "mesh": None if mesh is None else [_plain(array.T) for array in mesh_arrays(mesh)],
         "ambiguities": [_ambiguity(ambiguity, fused) for ambiguity in found[:MOST_AMBIGUITIES]],
         "looks": _looks(result),
@@ -51,9 +59,9 @@ def _plain(values: ArrayLike, digits: int = 4) -> Any:
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
 
 
-def _columns(table: pd.DataFrame) -> dict[str, list[Any]]:
+def _cloud(result: xr.Dataset, table: pd.DataFrame, mesh: Any) -> dict[str, list[Any]]:
     numbers = {name: _plain(table[name], digits) for name, digits in _DIGITS.items() if name in table}
-    return numbers | {"bounce": table["bounce"].tolist()}
+    return numbers | {"bounce": table["bounce"].tolist(), "box": _plain(framing(result, table, mesh).T)}
 
 
 def _stops(cmap: str) -> list[tuple[float, str]]:
@@ -109,17 +117,15 @@ def _looks(result: xr.Dataset) -> list[dict[str, Any]]:
 
 
 def _images(result: xr.Dataset) -> dict[str, Any]:
-    """The views as bytes that span the colour scale, whose top is 0 dB."""
-    low, high = view_limits(result)
-    views = []
-    for name in view_names(result):
-        magnitude = result[f"view_{name}"].values.swapaxes(1, 2)  # (layer, up, across)
+    """The views as (up, across) bytes that span the colour scale."""
+    names, views = view_names(result), []
+    images, (low, _) = view_images(result, names)
+    for name, image in zip(names, images, strict=True):
+        magnitude = image.transpose("layer", ..., *VIEWS[name][::-1]).values
         levels = 20 * np.log10(np.fmax(magnitude, 10 ** (low / 20)))
-        shades = np.clip(255 * (levels - low) / (high - low), 0, 255).round().astype(np.uint8)
-        across, up = (
-            {"name": axis, "values": _plain(result[f"view_{axis}"].values, 6)} for axis in VIEWS[name]
-        )
+        shades = np.clip(255 * (1 - levels / low), 0, 255).round().astype(np.uint8)
+        across, up = ({"name": axis, "values": _plain(image[axis].values, 6)} for axis in VIEWS[name])
         layers = [b64encode(layer.tobytes()).decode() for layer in shades]
         views.append({"name": name, "across": across, "up": up, "layers": layers})
     titles = [LAYER_TITLES[layer] for layer in result["layer"].values]
-    return {"views": views, "titles": titles, "depth": high - low, "stops": _stops("magma")}
+    return {"views": views, "titles": titles, "depth": -low, "stops": _stops("magma")}

@@ -16,6 +16,10 @@ from sarsparse.phase_history import wavenumber
 
 Fact = tuple[str, str]  # name and value
 _DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even aperture's
+_DOUBTS = {
+    "residual_is_noise": "The model leaves more than noise behind{}, so some echo is unexplained.",
+    "settled": "The search stopped before it had settled{}, so it may have missed scatterers or rivals.",
+}
 
 
 def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
@@ -105,12 +109,12 @@ def _resolution(result: xr.Dataset) -> list[Fact]:
 
 def _fit(result: xr.Dataset) -> list[Fact]:
     looks, noisy = result.sizes["look"], int(result["residual_is_noise"].values.sum())
-    explained = percent(max(_typical(result, "explained"), 0))
-    residual = "looks like noise" if noisy else "holds more than noise"
-    facts = [
-        ("Explained", f"{explained} of the image's energy" + ", in a typical look" * (looks > 1)),
-        ("The rest", residual + f" in {noisy} of {looks} looks" * (0 < noisy < looks)),
-    ]
+    verdict = "good: what the model leaves looks like noise" if noisy else "the model leaves more than noise"
+    if 0 < noisy < looks:
+        verdict = f"good in {noisy} of {looks} looks, where the model leaves only noise"
+    explained = f"{percent(_typical(result, 'explained'))} of the image's energy"
+    explained += " in a typical look" * (looks > 1) + "; the rest is noise or clutter" * (noisy == looks)
+    facts = [("Verdict", verdict), ("Explained", explained)]
     if np.isfinite(clutter := _typical(result, "clutter_db")):
         facts.append(
             ("Ground clutter", f"{clutter:+z.0f} dB against the noise of one pass".replace("-", "−"))
@@ -136,16 +140,7 @@ def _footprint(result: xr.Dataset) -> list[Fact]:
 def _doubts(result: xr.Dataset) -> list[str]:
     """Reasons to trust the probabilities less."""
     doubts = []
-    for name, words in (
-        (
-            "residual_is_noise",
-            "The model leaves more than noise behind{}, so some echo is unexplained: see the residual below.",
-        ),
-        (
-            "settled",
-            "The search stopped before it had settled{}, so it may have missed scatterers or rival explanations.",
-        ),
-    ):
+    for name, words in _DOUBTS.items():
         if count := int((~result[name].values).sum()):
             doubts.append(words.format(f" in {counted(count, 'look')}" * (result.sizes["look"] > 1)))
     return doubts

@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.imaging.result import AXES
+from sarsparse.imaging.tables import box, half_lines
 from sarsparse.render.images import VIEWS, db_limits, views_of
 
 
@@ -42,23 +44,39 @@ OPACITY = {"certain": 1.0, "likely": 0.65, "doubtful": 0.3}
 LAYER_TITLES = {"backprojection": "Backprojection", "model": "Reconstruction", "residual": "Residual"}
 
 
-def view_image(result: xr.Dataset, view: str) -> xr.DataArray:
-    """(layer, x, y, z) one stored view of `result`, as an image that is one cell deep."""
-    if view not in VIEWS:
-        raise InputError(f"view must be one of {', '.join(VIEWS)}, not {view!r}")
-    flat = result[f"view_{view}"].rename({f"view_{axis}": axis for axis in VIEWS[view]})
-    return flat.expand_dims([axis for axis in AXES if axis not in flat.dims])
-
-
 def view_names(result: xr.Dataset) -> list[str]:
     """The stored views that have area."""
     shape = [result.sizes[f"view_{axis}"] for axis in AXES]
     return views_of(xr.DataArray(np.broadcast_to(0, shape), dims=AXES))
 
 
-def view_limits(result: xr.Dataset) -> tuple[float, float]:
-    """Ends in dB of the one colour scale of all the views, set by the backprojection."""
-    return db_limits(view_image(result, view_names(result)[0]).sel(layer="backprojection"))
+def view_images(result: xr.Dataset, views: list[str]) -> tuple[list[xr.DataArray], tuple[float, float]]:
+    """Stored views as (layer, x, y, z) images one cell deep, and the ends in dB of their colour scale.
+
+    The backprojection sets the scale, and the images are relative to its top.
+    """
+    low, high = db_limits(_view_image(result, view_names(result)[0]).sel(layer="backprojection"))
+    return [_view_image(result, view) / 10 ** (high / 20) for view in views], (low - high, 0)
+
+
+def _view_image(result: xr.Dataset, view: str) -> xr.DataArray:
+    if view not in VIEWS:
+        raise InputError(f"view must be one of {', '.join(VIEWS)}, not {view!r}")
+    flat = result[f"view_{view}"].rename({f"view_{axis}": axis for axis in VIEWS[view]})
+    return flat.expand_dims([axis for axis in AXES if axis not in flat.dims])
+
+
+def framing(result: xr.Dataset, cloud: pd.DataFrame, mesh: Any = None) -> np.ndarray:
+    """(2, 3) corners that hold `cloud` and `mesh` with some room, or those of the box if it is empty."""
+    corners = box(result)
+    middle = cloud[AXES].to_numpy()
+    half = half_lines(cloud["length"].to_numpy(), cloud["heading_deg"].to_numpy())
+    held = np.vstack([middle - half, middle + half, *([] if mesh is None else mesh_arrays(mesh)[:1])])
+    if not len(held):
+        return corners
+    room = max(0.05 * np.ptp(corners, axis=0).max(), 2 * result["match_radius"].values.max())
+    low, high = held.min(axis=0), held.max(axis=0)
+    return np.array([np.clip(corners[0], low - room, low), np.clip(corners[1], high, high + room)])
 
 
 def mesh_arrays(mesh: Any) -> tuple[np.ndarray, np.ndarray]:

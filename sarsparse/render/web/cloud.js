@@ -102,16 +102,17 @@ function meshTraces() {
 }
 
 // The box at true aspect, grown to hold any rival that lies outside it.
-function scene() {
+function scene(box) {
   const marked = (cloud.marked?.options ?? []).flatMap((option) => option.members);
-  const ranges = data.box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
+  const ranges = box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
   const longest = Math.max(...ranges.map(([low, high]) => high - low), data.radius);
+  const square = cloud.eye.includes(0); // looking along an axis
+  const zoom = square ? 1.55 : 1.15;
   const layout = { aspectmode: "manual", aspectratio: {}, annotations: markLabels(), uirevision: cloud.turns };
   ranges.forEach(([low, high], i) => {
     const pad = 0.02 * longest;
-    const edgeOn = cloud.eye.filter((part) => Math.abs(part) > 0.01).length === 1 && Math.abs(cloud.eye[i]) > 0.01;
-    const silent = edgeOn || low === high;
-    layout.aspectratio[AXES[i]] = (1.2 * (high - low + 2 * pad)) / longest;
+    const silent = low === high || (square && Math.abs(cloud.eye[i]) > 1);
+    layout.aspectratio[AXES[i]] = (zoom * (high - low + 2 * pad)) / longest;
     layout[`${AXES[i]}axis`] = {
       range: [low - pad, high + pad],
       title: { text: silent ? "" : `${AXES[i]} (m)` },
@@ -122,8 +123,8 @@ function scene() {
     };
   });
   const [x, y, z] = cloud.eye;
-  const camera = { eye: { x, y, z }, center: { x: 0, y: 0, z: x && y ? -0.15 : 0 }, up: { x: 0, y: 0, z: 1 } };
-  return { ...layout, camera };
+  const camera = { eye: { x, y, z }, center: { x: 0, y: 0, z: square ? 0 : -0.15 }, up: { x: 0, y: 0, z: 1 } };
+  return { ...layout, camera: { ...camera, projection: { type: square ? "orthographic" : "perspective" } } };
 }
 
 function drawLegend(table, rows) {
@@ -150,12 +151,12 @@ function drawCloud() {
     tierTraces(table, shown.filter((row) => tierOf(row) === tier), tier, paint, size),
   );
   // Two unseen corners keep the box on show when nothing is in it.
-  const frame = { type: "scatter3d", mode: "markers", ...columns([0, 1].map((end) => data.box.map((ends) => ends[end]))), opacity: 0, hoverinfo: "skip" };
+  const frame = { type: "scatter3d", mode: "markers", ...columns([0, 1].map((end) => table.box.map((ends) => ends[end]))), opacity: 0, hoverinfo: "skip" };
   byId("least-value").textContent = percent(least);
   cloud.count = `Showing ${whole(shown.length)} of ${whole(rows.length)} scatterers.`;
   byId("readout").textContent = cloud.count;
   drawLegend(table, rows);
-  const layout = { ...PAGE, margin: { l: 0, r: 0, t: 0, b: 0 }, scene: scene(), coloraxis: paint.axis };
+  const layout = { ...PAGE, margin: { l: 0, r: 0, t: 0, b: 0 }, scene: scene(table.box), coloraxis: paint.axis };
   const drawn = [frame, ...meshTraces(), ...traces, ...markTraces()].filter((trace) => trace.x.length);
   return Plotly.react("cloud", drawn, layout, PLOT);
 }

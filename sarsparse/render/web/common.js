@@ -8,10 +8,10 @@ const AXES = ["x", "y", "z"];
 const LETTERS = "ABCD";
 const DIGITS = Math.max(1 - Math.floor(Math.log10(data.radius)), 0);
 
-// Strings among the children become text, never markup.
+// Strings among the children become text, never markup, with true minus signs.
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
+  node.append(...children.map((child) => (typeof child === "string" ? child.replace(/-(?=\d)/g, "−") : child)));
   return node;
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);

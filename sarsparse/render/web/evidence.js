@@ -16,7 +16,7 @@ function drawView(view, holder) {
   const { titles, stops, depth } = data.images;
   const [across, up] = [edges(view.across), edges(view.up)];
   const first = view === data.images.views[0];
-  const margin = { l: 70, r: 90, t: first ? 40 : 6, b: 46 };
+  const margin = { l: 80, r: 90, t: first ? 40 : 6, b: 46, autoexpand: false };
   const panel = (0.96 * (byId("images").clientWidth - margin.l - margin.r)) / titles.length;
   const height = Math.min(Math.max((panel * (up[1] - up[0])) / (across[1] - across[0]), 40), 440);
   const axis = { showgrid: false, zeroline: false, ticks: "outside", ticklen: 3, constrain: "domain" };
@@ -31,7 +31,7 @@ function drawView(view, holder) {
   };
   const traces = titles.map((title, index) => {
     const [suffix, start] = [index ? index + 1 : "", (index * 1.02) / titles.length];
-    const label = { text: `${view.across.name} (m)`, standoff: 4 };
+    const label = { text: `${view.across.name} (m)`, standoff: 6 };
     layout[`xaxis${suffix}`] = { ...axis, range: across, domain: [start, start + 0.32], title: label, matches: index ? "x" : null };
     const heading = { text: `<b>${title}</b>`, font: { size: 14 }, showarrow: false, yanchor: "bottom", yshift: 4 };
     if (first) layout.annotations.push({ ...heading, xref: `x${suffix} domain`, yref: "paper", x: 0.5, y: 1 });
@@ -59,10 +59,10 @@ function oddsAgainst(logOdds) {
 
 function listHypotheses() {
   const look = data.looks[byId("look").selectedIndex];
-  const rows = look.hypotheses.map((one, rank) => {
+  const rows = look.hypotheses.map((one) => {
     const bar = html("div", { class: "track" }, html("div", { style: `width:${100 * one.probability}%` }));
-    const odds = rank ? oddsAgainst(one.log_odds) : "";
-    const cells = [rank + 1, percent(one.probability), bar, odds, one.count, one.difference];
+    const odds = one.rank > 1 ? oddsAgainst(one.log_odds) : "";
+    const cells = [one.rank, percent(one.probability), bar, odds, one.count, one.difference];
     return html("tr", {}, ...cells.map((cell) => html("td", {}, cell)));
   });
   const covered = look.hypotheses.reduce((sum, one) => sum + one.probability, 0);
