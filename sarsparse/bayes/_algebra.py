@@ -13,10 +13,11 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"arcp", "contract", "nsz", "reassoc"},
     "no_cfunc_wrapper": True,
+    "nogil": True,
     "_nrt": False,
 }
-kernel = numba.njit(nogil=True, **_OPTIONS)
-helper = numba.njit(no_cpython_wrapper=True, **_OPTIONS)  # for kernels to call, and never Python
+kernel = numba.njit(**_OPTIONS)
+helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})  # for kernels to call, and never Python
 
 SMALLEST_PIVOT = 1e-14
 

@@ -27,7 +27,7 @@ class State(NamedTuple):
     active: np.ndarray  # (n,) bool
     members: np.ndarray  # (n,) active atoms first
     place: np.ndarray  # (n,) of each active atom in `members`
-    count: np.ndarray  # (1,) of active atoms
+    size: np.ndarray  # (1,) of the support
     tally: np.ndarray  # (3,) the score; and, as measures of rounding error, Σ 1/pivot and the flips made
     counting: np.ndarray  # 0, 1, 2, …
     weights: np.ndarray  # (n,) scratch, like all that follow
@@ -40,7 +40,7 @@ class State(NamedTuple):
 def flip(state: State, atom: int) -> None:
     """Add the atom or drop it."""
     swept, residual, pivot, members = state.swept, state.residual, state.pivot, state.members
-    count, adding = state.count[0], not state.active[atom]
+    count, adding = state.size[0], not state.active[atom]
     own, sign = (count, 1.0) if adding else (state.place[atom], -1.0)
     state.tally[0] += sign * state.bias[atom]
     state.tally[2] += 1
@@ -75,7 +75,7 @@ def flip(state: State, atom: int) -> None:
     members[own] = atom if adding else members[count - 1]
     state.place[members[own]] = own
     state.active[atom] = adding
-    state.count[0] += 1 if adding else -1
+    state.size[0] += 1 if adding else -1
 
 
 @kernel
@@ -162,7 +162,7 @@ def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarra
                     local[0, c, i, j] = swept[c, state.place[m], n]
                 else:
                     entry = state.precision[c, m, n]
-                    for k in range(state.count[0]):
+                    for k in range(state.size[0]):
                         entry -= state.precision[c, m, state.members[k]] * swept[c, k, n]
                     local[0, c, i, j] = entry
 

@@ -1,7 +1,8 @@
 """What the engine needs to know of the measurements y_c = A_c x_c + noise, in C channels."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from sarsparse.bayes.dictionaries import Dense, Dictionary, as_dictionary
 from sarsparse.errors import InputError
 
 
-class Data(NamedTuple):
+@dataclass
+class Data:
     """Sufficient statistics."""
 
     gram: Callable[[np.ndarray, np.ndarray], np.ndarray]  # (rows, columns) → (C or 1, rows, columns) of AᴴA

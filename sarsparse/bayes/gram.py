@@ -47,6 +47,8 @@ def fbmp_gram(
         raise InputError(
             f"gram must be (C, N, N) and correlation (C, N), not {gram.shape} and {correlation.shape}"
         )
+    if np.abs(gram - gram.conj().mT).max(initial=0) > 1e-4 * gram.real.max(initial=0):
+        raise InputError("gram must be Hermitian and positive semidefinite")
     channels, count = correlation.shape
     data = Data(
         gram=lambda rows, columns: gram[:, rows[:, None], columns],

@@ -1,5 +1,7 @@
 """Choosing the few columns worth searching, out of millions."""
 
+from itertools import zip_longest
+
 import numpy as np
 from scipy.special import expit, gammainccinv
 
@@ -8,6 +10,7 @@ from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.prior import Prior
 
 POOL = 2**14  # columns that each round adds to those whose Gram entries are looked at
+NEIGHBOURS = 128  # that each new member adds to them
 RIVALS = 12  # proposed with each peak, and for each member
 RIVAL_COHERENCE = 0.3
 MOST_PEAKS = 256  # in one round
@@ -16,7 +19,7 @@ MOST_FAINT = 512  # in one round
 
 
 class Screen:
-    """Proposes columns from their correlation with a residual, at one product with Aᴴ for each update."""
+    """Proposes columns from their correlation with a residual at a few products with A for each update."""
 
     def __init__(self, channels: Channels, data: Data) -> None:
         self.channels, self.data = channels, data
@@ -29,6 +32,7 @@ class Screen:
     def update(self, prior: Prior, mixture: Mixture) -> None:
         """Take the residual of the best support."""
         problem, atoms, data = mixture.problem, mixture.best, self.data
+        newcomers = np.setdiff1d(problem.columns[atoms], self.members)
         self.members, self.amplitudes = problem.columns[atoms], problem.fit(atoms[None]).mean[:, 0]
         residuals = self.channels.residuals(self.members, self.amplitudes)
         self.energy = np.array([np.vdot(residual, residual).real for residual in residuals])
@@ -42,19 +46,48 @@ class Screen:
                 _power(self.correlation[c]) * (variance / noise**2 / (1 + snr)) - np.log1p(snr)
             )
         self.chances = expit(gain)
+        if len(newcomers):
+            self._pool_neighbours(newcomers)
+
+    def _pool_neighbours(self, members: np.ndarray) -> None:
+        """The residual vanishes around a member, so its rivals are found by imaging it at unit strength.
+
+        One image serves all that stand apart. Close ones could cancel in it, so each gets its own.
+        """
+        dictionary, norms = self.channels.dictionaries[0], self.data.column_energy[0]
+        coherence = _power(dictionary.gram(members, self.members)) / np.outer(
+            norms[members], norms[self.members]
+        )
+        crowded = (coherence > RIVAL_COHERENCE**2).sum(axis=1) > 1
+        image = dictionary.adjoint(dictionary.forward(members, 1 / np.sqrt(norms[members])))
+        found = [self.pool, _largest(_power(image) / norms, NEIGHBOURS * len(members))]
+        for member in members[crowded]:
+            image = dictionary.gram(np.array([member]), np.arange(len(norms)))[0]
+            found.append(_largest(_power(image) / norms, NEIGHBOURS))
+        self.pool = np.unique(np.concatenate(found))
 
     def propose(self, least: int) -> np.ndarray:
-        """The residual's peaks, rivals for those and for the members, and faint columns; `least` or more."""
+        """`least` columns or more, the most wanted first and some repeated.
+
+        They are the residual's peaks, rivals for those and for the members, and faint columns.
+        """
         noise = np.maximum(self.energy / self.data.samples, 1e-300)[:, None]
         strength = self._strength(self.correlation, self.data.column_energy, noise) + self.preference
         strongest = _largest(strength, max(POOL, least))
         self.pool = np.union1d(self.pool, strongest)
-        faint = _largest(self.chances, MOST_FAINT) if self.chances.any() else strongest[:0]
-        found = [strongest[_largest(strength[strongest], least)], faint[self.chances[faint] > FAINT]]
-        return np.unique(np.concatenate(found + self._pursue(noise)))
+        rivals = [
+            column for rank in zip_longest(*self._pursue(noise)) for column in rank if column is not None
+        ]
+        faint = np.flatnonzero(self.chances > FAINT)
+        return np.concatenate(
+            [strongest[:least], np.array(rivals, int), faint[_largest(self.chances[faint], MOST_FAINT)]]
+        )
 
     def _pursue(self, noise: np.ndarray) -> list[np.ndarray]:
-        """Matching pursuit in the pool, lest one bright column's sidelobes fill the proposal."""
+        """Ranked rivals for each member, and for each peak of a matching pursuit in the pool.
+
+        The pursuit keeps one bright column's sidelobes from filling the proposal.
+        """
         data, pool = self.data, self.pool
         correlation, norms = self.correlation[:, pool], data.column_energy[:, pool]
         preference = np.broadcast_to(self.preference, data.count)[pool]
@@ -71,7 +104,7 @@ class Screen:
             if strength[peak] < noise_peak:
                 break
             overlap, near = self._overlap(pool[peak], norms)
-            found += [pool[near[_largest(strength[near], RIVALS)]], pool[[peak]]]
+            found.append(pool[near[_largest(strength[near], RIVALS)]])
             amplitude = correlation[:, peak] / norms[:, peak]
             energy = np.maximum(energy - _power(amplitude) * norms[:, peak], 1e-12 * self.energy)
             noise = np.maximum(energy / data.samples, 1e-300)[:, None]
@@ -94,4 +127,6 @@ def _power(values: np.ndarray) -> np.ndarray:
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    return np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+    """Their places, in falling order."""
+    places = np.argpartition(values, -count)[-count:] if len(values) > count else np.arange(len(values))
+    return places[np.argsort(-values[places])]

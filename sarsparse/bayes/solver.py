@@ -1,5 +1,6 @@
 """The outer loops: which columns to search, under which prior."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from sarsparse.errors import InputError
 
 WHOLE_ENTRIES = 2**22  # H may have this many entries before columns are screened
 MOST_ENTRIES = 2**25  # and a working set's may have this many
+WORKING_SET = 1536  # columns, unless there are many members
 ROUNDS = 12
 EM_STEPS = 30
 INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
@@ -47,13 +49,13 @@ class Solver:
         self.columns, self.gram = np.zeros(0, int), np.zeros((1, 0, 0))
         if models is None and self._entries(self.data.count) > WHOLE_ENTRIES:
             return self._solve_screened()
-        self._widen(np.arange(self.data.count) if models is None else np.concatenate(models))
+        self._work_on(np.arange(self.data.count) if models is None else np.concatenate(models))
         return Posterior(*self._conclude(self._first_prior(), None))
 
     def _solve_screened(self) -> Posterior:
-        """Widen the working set until what the residual proposes no longer changes the best support."""
+        """Renew the working set until what the residual proposes no longer changes the best support."""
         screen, mixture = Screen(self.channels, self.data), None
-        self._widen(screen.propose(least=32 + (self.rule.size or 0)))
+        self._work_on(self._select(screen.propose(least=32 + (self.rule.size or 0)), None))
         for round_number in range(1, ROUNDS + 1):
             prior = self._first_prior()
             mixture = self._explore(prior, mixture)
@@ -61,15 +63,12 @@ class Solver:
             if settled or round_number == ROUNDS:
                 break
             screen.update(prior, mixture)
-            proposal = screen.propose(least=32)
-            if self._entries(len(np.union1d(self.columns, proposal))) > MOST_ENTRIES:
-                break
-            self._widen(proposal)
+            self._work_on(self._select(screen.propose(least=32), mixture))
 
         metric, mixture, doubts = self._conclude(prior, mixture)
         unsearched = float(np.delete(screen.chances, self.columns).sum()) if self.rule.size is None else 0.0
         if not settled:
-            doubts.append("the working set of columns had not settled when it reached its limit")
+            doubts.append("the working set of columns had not settled when the search stopped")
         if unsearched > 0.5:
             doubts.append(
                 f"about {unsearched:.1f} active columns are expected among those too faint to search"
@@ -122,19 +121,32 @@ class Solver:
     def _first_prior(self) -> Prior:
         return self.given.prior or first_guess(self.given, self.data, self.columns, self.gram)
 
-    def _widen(self, proposal: np.ndarray) -> None:
-        """Add columns to the sorted working set, computing only the new rows of its Gram matrix."""
-        columns = np.union1d(self.columns, proposal)
+    def _select(self, proposal: np.ndarray, mixture: Mixture | None) -> np.ndarray:
+        """As many as there is room for of: the columns in use, the proposal, and the rest of the working set."""
+        used = (
+            np.unique(mixture.problem.columns[mixture.supports[mixture.supports >= 0]])
+            if mixture
+            else proposal[:0]
+        )
+        members = len(mixture.best) if mixture else self.rule.size or 0
+        room = min(max(WORKING_SET, 8 * members), math.isqrt(MOST_ENTRIES // self._entries(1)))
+        wanted = dict.fromkeys(np.concatenate([used, proposal, self.columns]).tolist())
+        return np.array(list(wanted)[: max(room, len(used), members, 32)])
+
+    def _work_on(self, columns: np.ndarray) -> None:
+        """Make these the sorted working set, computing only the new rows of its Gram matrix."""
+        columns = np.unique(columns)
         if (entries := self._entries(len(columns))) > MOST_ENTRIES:
             raise InputError(
                 f"searching {len(columns)} columns of A together needs {entries:.3g} Gram entries, and the "
                 f"limit is {MOST_ENTRIES:.3g}: give fewer vectors in y, means or models"
             )
-        old, new = columns.searchsorted(self.columns), np.flatnonzero(~np.isin(columns, self.columns))
+        _, old, was = np.intersect1d(columns, self.columns, return_indices=True)
+        new = np.delete(np.arange(len(columns)), old)
         gram = rows = self.data.gram(columns[new], columns)
         if len(old):
             gram = np.empty((len(rows), len(columns), len(columns)), rows.dtype)
-            gram[:, old[:, None], old], gram[:, new] = self.gram, rows
+            gram[:, old[:, None], old], gram[:, new] = self.gram[:, was[:, None], was], rows
             gram[:, old[:, None], new] = rows[:, :, old].conj().mT
         self.columns, self.gram = columns, gram
 

@@ -29,7 +29,7 @@ class Walker:
             active=np.empty(count, bool),
             members=np.empty(count, int),
             place=np.empty(count, int),
-            count=np.zeros(1, int),
+            size=np.zeros(1, int),
             tally=np.array([0.0, np.inf, 0.0]),
             counting=np.arange(count),
             weights=np.empty(count, problem.drive.dtype),
@@ -52,9 +52,9 @@ class Walker:
     def move_to(self, support: np.ndarray) -> None:
         """Rounding errors compound from flip to flip, so every so often this starts afresh."""
         state = self._state
-        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.count[0] + 16:
+        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.size[0] + 16:
             state.residual[:], state.pivot[:], state.active[:] = self.problem.drive, 1.0, False
-            state.count[:], state.tally[:] = 0, 0.0
+            state.size[:], state.tally[:] = 0, 0.0
         _sweep.move(state, state.counting, support)
 
     def step(self, rng: np.random.Generator) -> None:

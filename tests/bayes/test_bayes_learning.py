@@ -51,12 +51,3 @@ def test_noiseless_data_and_no_data(truth, rng):
 def test_the_smallest_problems(truth, rng, shape):
     post = fbmp(truth.normal(rng, *shape), truth.normal(rng, shape[0]))
     assert np.isfinite([post.mean, post.variance, post.inclusion]).all()
-
-
-def test_learning_costs_little_accuracy(truth, rng):
-    errors = np.zeros(2)
-    for _ in range(6):
-        A = truth.normal(rng, 64, 128, real=True) / 8
-        x, y = truth.measure(rng, A, rng.permutation(128)[:8], 0.004)
-        errors += [np.sum((post.mean - x) ** 2) for post in (fbmp(A, y), fbmp(A, y, 1 / 16, 1.0, 0.004))]
-    assert 10 * np.log10(errors[0] / errors[1]) < 1

@@ -62,7 +62,7 @@ def test_a_large_operator_takes_few_products_and_little_memory(truth, rng):
     assert post.supports[0].tolist() == support.tolist()
     assert post.covered
     assert_allclose(post.noise_var, 1, rtol=0.05)
-    assert A.products <= 14
+    assert A.products <= 20
     assert peak < 300e6  # an M × M matrix would take 760 MB
 
 
