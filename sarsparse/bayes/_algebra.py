@@ -17,7 +17,8 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }
 kernel = numba.njit(**_OPTIONS)
-helper = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})  # for kernels to call, and never Python
+_HELPER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+helper = numba.njit(**_HELPER_OPTIONS)  # for kernels to call, and never Python
 
 SMALLEST_PIVOT = 1e-14
 

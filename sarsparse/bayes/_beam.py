@@ -116,7 +116,8 @@ def _eliminate(tree: Tree, node: int, level: int, parent_place: int, place: int)
 def grow(tree: Tree, depth: int) -> int:
     """Grow from the root to `depth`, and on while the best score rises. Returns the number of nodes."""
     paths, lineage, beam = tree.paths, tree.lineage, tree.shortlist.shape[0]
-    first, nodes, cached = np.intp(0), np.intp(1), 0  # not literals, for which helpers would compile twice
+    first = cached = 0 * depth  # not a literal, for which the helpers would compile again
+    nodes = first + 1
     for level in range(paths.shape[1]):
         best = tree.scores[nodes : nodes + beam]
         for place in range(beam):
@@ -139,4 +140,4 @@ def grow(tree: Tree, depth: int) -> int:
                 _compute_row(tree, atom)
             _eliminate(tree, nodes, level, parent - parents, nodes - first)
             nodes += 1
-    return int(nodes)
+    return nodes
