@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sarsparse import __version__
-from sarsparse._compiling import provide_caches
+from sarsparse._machine import provide_caches
 from sarsparse.cli import options
 from sarsparse.cli.terminal import plain_errors
 

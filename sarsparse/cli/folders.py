@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sarsparse._machine import obstacle
 from sarsparse.errors import InputError
 
 UNFINISHED = ".unfinished"  # holds checkpoints and drafts; the loader passes over hidden folders
@@ -47,7 +48,8 @@ class Output:
         self.folder, self._overwrite = folder.expanduser(), overwrite
         self._paths = [self.folder / name for name in dict.fromkeys(names)]
         for parent in {path.parent for path in self._paths}:
-            _check_writable(parent)
+            if blocked := obstacle(parent):
+                raise InputError(f"{blocked} is not a folder that you can write in: choose another --out")
         reads = {Path(path).expanduser().resolve() for path in inputs if path}
         for path in self._paths:
             if path.resolve() in reads or path.is_dir():
@@ -84,11 +86,3 @@ class Output:
         for parent in {path.parent for path in self._paths} - {self.folder}:
             with suppress(OSError):
                 parent.rmdir()  # only if it is empty
-
-
-def _check_writable(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is not a folder: choose another --out")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write in {nearest}: choose another --out")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -118,5 +119,7 @@ def cluster(address: str | None) -> Iterator[Any]:
     try:
         with client:
             yield client
+    except CancelledError:
+        raise InputError(f"the Dask scheduler at {address!r} was lost, or cancelled the work") from None
     except KilledWorker:
         raise InputError("the cluster's workers keep dying on one look: give them more memory") from None

@@ -10,7 +10,7 @@ from io import TextIOWrapper
 
 import click
 
-from sarsparse._compiling import on_compile
+from sarsparse._machine import on_compile
 from sarsparse.errors import InputError
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C

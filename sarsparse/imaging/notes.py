@@ -9,6 +9,7 @@ import xarray as xr
 from sarsparse.errors import InputError
 from sarsparse.geometry import Look
 from sarsparse.imaging.wording import counted
+from sarsparse.io.selection import passes_in_words
 from sarsparse.io.summary import coverage_gaps
 
 _MOST_NAMED = 8  # looks in a sentence
@@ -29,6 +30,14 @@ def gaps(ph: xr.Dataset) -> list[str]:
     """What the data lacks."""
     missing = coverage_gaps(ph)
     return [f"Missing from the data: {'; '.join(missing)}."] if missing else []
+
+
+def dead_pulses(ph: xr.Dataset, dead: np.ndarray) -> list[str]:
+    """How many of the (pulse,) flags `dead` are set, and in which passes."""
+    if not dead.any():
+        return []
+    passes = passes_in_words(np.unique(ph["pass_id"].values[dead]).tolist())
+    return [f"Left out for being zero or not a number: {counted(int(dead.sum()), 'pulse')} of {passes}."]
 
 
 def left_out(look: Look, reason: str) -> str:
@@ -54,11 +63,7 @@ def no_height(result: xr.Dataset) -> list[str]:
 def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
     """What came up in the solving."""
     said = no_height(result)
-    dead, unsettled = result["dead_pulses"].values, ~result["settled"].values
-    if dead.any():
-        pulses = f"{counted(dead.sum(), 'pulse')} of {_looks(result, dead > 0)}"
-        said.append(f"Left out for being zero or not a number: {pulses}.")
-    if unsettled.any():
+    if (unsettled := ~result["settled"].values).any():
         said.append(
             f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
             "and probabilities are less reliable."

@@ -5,13 +5,15 @@ machine the calling thread is itself a lane. The others join as their processes 
 waits for them.
 """
 
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
+from importlib.metadata import version
 from multiprocessing import Pipe
 from numbers import Integral
 from threading import Condition
@@ -21,14 +23,14 @@ import loky
 import numba
 from threadpoolctl import ThreadpoolController
 
-from sarsparse._compiling import on_compile
+from sarsparse import __version__
+from sarsparse._machine import on_compile
 from sarsparse.errors import InputError
 from sarsparse.imaging import _worker
 
 _CLUSTER_LANES = (8, 512)  # fewest, for a cluster that is still growing, and most
 
 Work = Callable[[], Any]
-_libraries = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,12 @@ def _help(queue: _Queue, process: Executor) -> None:
 
 
 def _run_on_cluster(queue: _Queue, client: Any, count: int) -> None:
+    installed = client.run(version, "sarsparse", on_error="return")
+    for address, found in installed.items():
+        if found != __version__:
+            raise InputError(f"the Dask worker {address} needs sarsparse {__version__} installed ({found})")
+    if not installed:
+        warnings.warn("the Dask cluster has no workers yet: waiting for some", stacklevel=1)
     cluster = client.get_executor(pure=False)
     with ThreadPoolExecutor(count) as lanes:
         try:
@@ -191,12 +199,18 @@ def _elsewhere(executor: Executor, work: Work) -> Any:
     return executor.submit(_on_one_thread, work).result()
 
 
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes a while, so it is done again only when the number of `modules` has changed."""
+    return ThreadpoolController()
+
+
 def _on_one_thread(work: Work) -> Any:
     """Small BLAS calls are slower with threads, and sums split between threads would round differently."""
     before = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
-        with _libraries().limit(limits=1):
+        with _libraries(len(sys.modules)).limit(limits=1):
             return work()
     finally:
         numba.set_num_threads(before)

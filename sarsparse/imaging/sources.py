@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -38,6 +38,7 @@ class PhaseHistoryLooks:
         width = geometry.LOOK_WIDTH if look_width is None else look_width
         self._ph, self._looks = ph, geometry.split_looks(ph, width, overlap or 0.0)
         self._left_out: dict[int, str] = {}
+        self._dead = np.zeros(ph.sizes["pulse"], bool)
         self.count = len(self._looks)
         self.settings: dict[str, Any] = {"look_width": float(width), "overlap": float(overlap or 0)}
         self.settings |= {
@@ -46,7 +47,7 @@ class PhaseHistoryLooks:
         }
         self.settings |= json.loads(ph.attrs.get("selection", "{}"))
 
-        fullest = self._outline(max(self._looks, key=lambda look: len(look.pulses)))
+        fullest = _outline(ph, max((look.pulses for look in self._looks), key=len))
         self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * max(map(len, track_pulses(fullest))))
         self.targets = [self._checked(target, fullest) for target in targets]
         self.holds_height = any(
@@ -54,13 +55,8 @@ class PhaseHistoryLooks:
             for outline in self._usable(self._looks)
         )
 
-    def _outline(self, look: geometry.Look) -> xr.Dataset:
-        """The look with ones for samples, so that none is read or copied."""
-        ones = np.broadcast_to(np.complex64(1), (len(look.pulses), self._ph.sizes["sample"]))
-        return self._ph.drop_vars("signal").isel(pulse=look.pulses).assign(signal=(("pulse", "sample"), ones))
-
     def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[xr.Dataset]:
-        outlines = map(self._outline, looks)
+        outlines = (_outline(self._ph, look.pulses) for look in looks)
         return (look for look in outlines if max(map(len, track_pulses(look))) >= self._fewest)
 
     def _checked(self, target: Target, fullest: xr.Dataset) -> Target:
@@ -78,36 +74,50 @@ class PhaseHistoryLooks:
             part = self._ph.isel(pulse=look.pulses).drop_attrs(deep=False)
             yield Job(partial(_cut, part, self.targets, self._fewest), partial(self._pass_on, look, receive))
 
-    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: list[Spotlight] | str) -> Iterable[Job]:
-        if isinstance(cut, list):
-            return receive(look.index, cut)
-        self._left_out[look.index] = notes.left_out(look, cut)
+    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: "_Cut") -> Iterable[Job]:
+        self._dead[look.pulses[cut.dead]] = True
+        if cut.flaw:
+            self._left_out[look.index] = notes.left_out(look, cut.flaw)
         if len(self._left_out) == self.count:
             raise InputError(f"no look can be used. {self._left_out[look.index]}")
-        return receive(look.index, [])
+        return receive(look.index, cut.spots)
 
     def attrs(self) -> dict[str, Any]:
         """What a result keeps of its source, once the jobs are done."""
-        said = [*notes.gaps(self._ph), *(self._left_out[index] for index in sorted(self._left_out))]
+        left_out = (self._left_out[index] for index in sorted(self._left_out))
+        said = [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *left_out]
         return {"inputs": ""} | _kept(self._ph) | {"notes": "\n".join(said)}
 
 
-def _cut(look: xr.Dataset, targets: list[Target], fewest: float) -> list[Spotlight] | str:
-    """A spotlight for each target, or why the look cannot be used."""
-    loaded = list(tracks(look))
+class _Cut(NamedTuple):
+    """What was made of one look."""
+
+    dead: np.ndarray  # (pulse,) whether it was left out
+    spots: list[Spotlight]  # one for each target, or none if the look has a flaw
+    flaw: str = ""
+
+
+def _cut(look: xr.Dataset, targets: list[Target], fewest: float) -> _Cut:
+    loaded, dead = list(tracks(look)), np.ones(look.sizes["pulse"], bool)
+    for track in loaded:
+        dead[track.pulses] = False
     if not loaded:
-        return "every pulse is zero or not a number"
+        return _Cut(dead, [], "every pulse is zero or not a number")
     if (longest := max(len(track.pulses) for track in loaded)) < fewest:
-        return f"no pass has more than {counted(longest, 'live pulse')} in it"
-    live = np.sort(np.concatenate([track.pulses for track in loaded]))
-    dead = look.sizes["pulse"] - len(live)
-    if dead:  # they must not count toward the resolution
-        look = look.isel(pulse=live)
+        return _Cut(dead, [], f"no pass has more than {counted(longest, 'live pulse')} in it")
+    if dead.any():  # they must not count toward the resolution
+        look = _outline(look, np.flatnonzero(~dead))
     spots = []
     for target in targets:
         with notes.naming(target.name):
-            spots.append(replace(spotlight(look, target.grid, loaded=loaded), dead_pulses=dead))
-    return spots
+            spots.append(replace(spotlight(look, target.grid, loaded=loaded), dead_pulses=int(dead.sum())))
+    return _Cut(dead, spots)
+
+
+def _outline(ph: xr.Dataset, pulses: np.ndarray) -> xr.Dataset:
+    """Some `pulses`, with ones for samples so that none is read or copied."""
+    ones = np.broadcast_to(np.complex64(1), (len(pulses), ph.sizes["sample"]))
+    return ph.drop_vars("signal").isel(pulse=pulses).assign(signal=(("pulse", "sample"), ones))
 
 
 class SavedLooks:

@@ -1,4 +1,4 @@
-"""Where compiled kernels are kept, and how to tell that some are being compiled."""
+"""This machine: where files and compiled kernels can be kept, and whether kernels are being compiled."""
 
 import os
 import tempfile
@@ -11,12 +11,17 @@ from typing import Any
 def provide_caches() -> None:
     """Give numba and matplotlib a folder if the home folder is read-only. Call it before importing them."""
     home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    nearest = next(folder for folder in (home_cache, *home_cache.parents) if os.path.exists(folder))  # noqa: PTH110
-    if os.name != "posix" or (home_cache.is_absolute() and os.access(nearest, os.W_OK)):
+    if os.name != "posix" or (home_cache.is_absolute() and obstacle(home_cache) is None):
         return
     folder = _private_folder()
     os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
     os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))
+
+
+def obstacle(folder: Path) -> Path | None:
+    """The file or read-only folder that keeps `folder` from being made or written in, if there is one."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    return None if os.access(nearest, os.W_OK | os.X_OK) and nearest.is_dir() else nearest
 
 
 def _private_folder() -> Path:
