@@ -27,7 +27,7 @@ class Member(NamedTuple):
 def members_of(result: xr.Dataset) -> list[Member]:
     """Every component of `result`."""
     columns = [result[f"component_{name}"].values for name in ("position", "snr_db", "length", "heading_deg")]
-    low, high = box(result)
+    low, high = box(result) + np.outer([-1, 1], result["match_radius"].values.max() / 10)
     inside = ((columns[0] >= low) & (columns[0] <= high)).all(axis=1)
     inside[result["source"].values] = True
     rows = zip(*(column.tolist() for column in (*columns, inside)), strict=True)

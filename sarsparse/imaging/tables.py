@@ -15,18 +15,18 @@ TIERS = {"certain": 1 - LISTED, "likely": 0.5, "doubtful": 0.0}  # the least pro
 
 def check_result(result: Any) -> None:
     """Refuse anything but a result of `reconstruct`."""
-    if not (isinstance(result, xr.Dataset) and {"probability", "rival_group", "view_top"} <= set(result)):
+    if not (isinstance(result, xr.Dataset) and "rival_group" in result and "settings" in result.attrs):
         raise InputError("expected a result of sarsparse.reconstruct, or one read by sarsparse.read_netcdf")
 
 
 def settings(result: xr.Dataset) -> dict[str, Any]:
     """The options of the run."""
-    return json.loads(result.attrs.get("settings", "{}"))
+    return json.loads(result.attrs["settings"])
 
 
 def has_probabilities(result: xr.Dataset) -> bool:
     """False for the L1 method, whose rows all read 1."""
-    return settings(result).get("method") != "l1"
+    return settings(result)["method"] != "l1"
 
 
 def is_fused(result: xr.Dataset) -> bool:
@@ -35,8 +35,12 @@ def is_fused(result: xr.Dataset) -> bool:
 
 
 def box(result: xr.Dataset) -> np.ndarray:
-    """(2, 3) lowest and highest corner of the part of the box that was imaged, m."""
-    return np.array([result[f"view_{axis}"].values[[0, -1]] for axis in AXES]).T
+    """(2, 3) lowest and highest corner of the box, m. It is flat where no look holds height."""
+    chosen, planes = settings(result), result["plane_z"].values
+    corners = chosen["center"] + np.outer([-0.5, 0.5], chosen["size"])
+    if np.isfinite(planes).all():
+        corners[:, 2] = planes[0]
+    return corners
 
 
 def look_place(result: xr.Dataset, look: int | None) -> int:
@@ -88,7 +92,7 @@ def overview(result: xr.Dataset) -> dict[str, Any]:
     names = tiers(cloud["probability"].to_numpy())
     counts = {tier: int((names == tier).sum()) if has_probabilities(result) else np.nan for tier in TIERS}
     return {
-        **dict(zip(AXES, box(result).mean(axis=0).tolist(), strict=True)),
+        **dict(zip(AXES, settings(result)["center"], strict=True)),
         "looks": result.sizes["look"],
         "scatterers": len(cloud),
         **counts,

@@ -17,14 +17,19 @@ from sarsparse.errors import InputError
 from sarsparse.imaging.result import AXES
 from sarsparse.imaging.tables import cloud_table, half_lines, has_probabilities, tiers
 from sarsparse.render.images import VIEWS, draw_view
-from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, mesh_arrays, view_images, view_names
+from sarsparse.render.mesh import Mesh
+from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, view_images, view_names
 
 _INK = "#39424a"
 _THINNEST = 0.08  # of the longest edge: the least thickness at which a box is drawn
 
 
 def draw_cloud(
-    result: xr.Dataset, ax: Axes3D, color: str = "height", min_probability: float = 0.0, mesh: Any = None
+    result: xr.Dataset,
+    ax: Axes3D,
+    color: str = "height",
+    min_probability: float = 0.0,
+    mesh: Mesh | None = None,
 ) -> ScalarMappable | None:
     """Draw the cloud at true aspect, and return its colour scale unless it is coloured by bounce."""
     if color not in (*SCALES, "bounce"):
@@ -37,8 +42,8 @@ def draw_cloud(
     _frame(ax, framing(result, cloud, mesh))
     colours, scale = _colours(cloud, color)
     ax.computed_zorder = False  # the floor and the mesh stay behind the icons
-    if mesh is not None:
-        vertices, faces = mesh_arrays(mesh)
+    if mesh:
+        vertices, faces = mesh
         ax.add_collection3d(Poly3DCollection(vertices[faces], facecolors="0.7", alpha=0.16, shade=True, lw=0))
     for bounce, icon in ICONS.items():
         own = (cloud["bounce"] == bounce).to_numpy()
@@ -105,7 +110,8 @@ def _frame(ax: Axes3D, corners: np.ndarray) -> None:
 
 def _legend(ax: Axes3D, cloud: pd.DataFrame, by_bounce: bool, weighted: bool) -> None:
     def entry(label: str, **look: Any) -> Line2D:
-        return Line2D([], [], label=label, **{"color": _INK, "ls": "", "marker": "o", "mew": 0} | look)
+        plain: dict[str, Any] = {"color": _INK, "ls": "", "marker": "o", "mew": 0}
+        return Line2D([], [], label=label, **plain | look)
 
     entries = [
         entry(icon.label, marker=icon.marker, color=icon.colour if by_bounce else _INK)

@@ -11,6 +11,7 @@ from sarsparse.errors import InputError
 from sarsparse.imaging.ambiguity import Ambiguity, find_ambiguities
 from sarsparse.imaging.wording import counted, percent
 from sarsparse.io.files import PathLike, atomic, reading
+from sarsparse.render.mesh import Mesh, as_mesh
 from sarsparse.render.page_data import page_data
 from sarsparse.render.page_text import page_text
 
@@ -28,11 +29,11 @@ def report(result: xr.Dataset, path: PathLike, mesh: Any = None) -> Path:
         with reading(target, "a report"), target.open("rb") as file:
             if (start := file.read(1000)) and _SIGNATURE not in start:
                 raise InputError(f"{target} already exists and is not a report: choose another name")
-    write_report(result, find_ambiguities(result), target, mesh)
+    write_report(result, find_ambiguities(result), target, as_mesh(mesh))
     return target
 
 
-def write_report(result: xr.Dataset, found: list[Ambiguity], path: Path, mesh: Any = None) -> None:
+def write_report(result: xr.Dataset, found: list[Ambiguity], path: Path, mesh: Mesh | None = None) -> None:
     """Write the report of `result`, whose ambiguities are already `found`."""
     plotly = files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8")
     write_page(

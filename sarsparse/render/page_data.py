@@ -14,13 +14,13 @@ from sarsparse.imaging.ambiguity import Ambiguity, fused_probabilities
 from sarsparse.imaging.hypotheses import ranked_hypotheses
 from sarsparse.imaging.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 from sarsparse.render.images import VIEWS
+from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import (
     ICONS,
     LAYER_TITLES,
     OPACITY,
     SCALES,
     framing,
-    mesh_arrays,
     view_images,
     view_names,
 )
@@ -35,7 +35,7 @@ _DIGITS = {
 }
 
 
-def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Any) -> dict[str, Any]:
+def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Mesh | None) -> dict[str, Any]:
     """Everything under the name `data` in report.js."""
     fused = fused_probabilities(result)
     return {
@@ -43,7 +43,7 @@ def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Any) -> dict[str
         "radius": float(np.median(result["match_radius"].values)),
         "rows": _cloud(result, scatterer_table(result), mesh),
         "fused": _cloud(result, cloud_table(result), mesh) if is_fused(result) else None,
-        "mesh": None if mesh is None else [_plain(array.T) for array in mesh_arrays(mesh)],
+        "mesh": None if mesh is None else [_plain(array.T) for array in mesh],
         "ambiguities": [_ambiguity(ambiguity, fused) for ambiguity in found[:MOST_AMBIGUITIES]],
         "looks": _looks(result),
         "images": _images(result),
@@ -59,7 +59,7 @@ def _plain(values: ArrayLike, digits: int = 4) -> Any:
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
 
 
-def _cloud(result: xr.Dataset, table: pd.DataFrame, mesh: Any) -> dict[str, list[Any]]:
+def _cloud(result: xr.Dataset, table: pd.DataFrame, mesh: Mesh | None) -> dict[str, list[Any]]:
     numbers = {name: _plain(table[name], digits) for name, digits in _DIGITS.items() if name in table}
     return numbers | {"bounce": table["bounce"].tolist(), "box": _plain(framing(result, table, mesh).T)}
 

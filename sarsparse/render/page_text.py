@@ -10,31 +10,25 @@ from sarsparse import __version__
 from sarsparse.geometry import wrap_degrees
 from sarsparse.imaging.ambiguity import Ambiguity
 from sarsparse.imaging.result import LISTED
-from sarsparse.imaging.tables import TIERS, box, has_probabilities, is_fused, overview, settings
-from sarsparse.imaging.wording import counted, listed, percent
+from sarsparse.imaging.tables import TIERS, has_probabilities, overview, settings
+from sarsparse.imaging.wording import listed, percent
 from sarsparse.phase_history import wavenumber
 
 Fact = tuple[str, str]  # name and value
 _DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even aperture's
-_DOUBTS = {
-    "residual_is_noise": "The model leaves more than noise behind{}, so some echo is unexplained.",
-    "settled": "The search stopped before it had settled{}, so it may have missed scatterers or rivals.",
-}
 
 
 def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
     """The values that report.html is filled with."""
     return {
-        "name": result.attrs.get("name", ""),
-        "notes": result.attrs.get("notes", "").splitlines(),
-        "inputs": result.attrs.get("inputs", "").splitlines(),
+        "name": result.attrs["name"],
+        "notes": result.attrs["notes"].splitlines(),
+        "inputs": result.attrs["inputs"].splitlines(),
         "overview": overview(result),
         "weighted": has_probabilities(result),
-        "fused": is_fused(result),
         "tiers": TIERS | {"doubtful": LISTED},
         "radius": f"{_typical(result, 'match_radius'):.2g} m",
         "ambiguity_count": len(found),
-        "doubts": _doubts(result),
         "facts": {
             "Collection": _collection(result),
             "Resolution": _resolution(result),
@@ -42,8 +36,7 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
             **({"Footprint": _footprint(result)} if "footprint_length" in result else {}),
         },
         "settings": {name: _setting(value) for name, value in settings(result).items()},
-        "versions": {"sarsparse": result.attrs.get("version", "not recorded")}
-        | json.loads(result.attrs.get("versions", "{}")),
+        "versions": json.loads(result.attrs["versions"]),
         "version": __version__,
     }
 
@@ -55,7 +48,8 @@ def _typical(result: xr.Dataset, name: str) -> float:
 
 
 def _setting(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    """As it would be typed in Python."""
+    return repr(tuple(value) if isinstance(value, list) else value)
 
 
 def _collection(result: xr.Dataset) -> list[Fact]:
@@ -69,8 +63,7 @@ def _collection(result: xr.Dataset) -> list[Fact]:
         )
     hertz = _typical(result, "look_wavenumber") / wavenumber(1.0)
     band = 2 * np.pi / np.median(result["resolution"].values[:, 0]) / wavenumber(1.0)
-    corners, chosen = box(result), settings(result)
-    center, size = chosen.get("center", corners.mean(axis=0)), chosen.get("size", np.ptp(corners, axis=0))
+    center, size = (settings(result)[name] for name in ("center", "size"))
     return [
         ("Looks", f"{len(azimuth):,}, {where}"),
         ("Passes", f"{passes}, at about {_typical(result, 'look_elevation'):.0f}° elevation"),
@@ -135,12 +128,3 @@ def _footprint(result: xr.Dataset) -> list[Fact]:
         text = f"{form} ({form} to {form})".format(*values) if np.isfinite(values).all() else "not found"
         facts.append((label, text))
     return facts
-
-
-def _doubts(result: xr.Dataset) -> list[str]:
-    """Reasons to trust the probabilities less."""
-    doubts = []
-    for name, words in _DOUBTS.items():
-        if count := int((~result[name].values).sum()):
-            doubts.append(words.format(f" in {counted(count, 'look')}" * (result.sizes["look"] > 1)))
-    return doubts

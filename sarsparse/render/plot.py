@@ -16,6 +16,7 @@ from sarsparse.imaging.psf import check_point_spread
 from sarsparse.imaging.tables import box, check_result, has_probabilities, look_place
 from sarsparse.render.cloud import draw_cloud
 from sarsparse.render.images import VIEWS, draw_view
+from sarsparse.render.mesh import as_mesh
 from sarsparse.render.style import LAYER_TITLES, SCALES, view_images, view_names
 
 __all__ = ["comparison", "hypotheses", "point_cloud", "point_spread"]
@@ -39,14 +40,14 @@ def point_cloud(
     Args:
         ax: made with ``projection="3d"``.
         color: "height", "strength", "bounce" or "look".
-        mesh: a CAD model in the data's frame: (vertices, faces), or an object with those attributes.
+        mesh: a CAD model in the data's frame, m: a file, (vertices, faces), or an object with those two.
     """
     check_result(result)
     if ax is None:
         ax = plt.figure(figsize=(7.5, 5.5)).add_axes((0, 0, 0.92, 1), projection="3d")
     if not isinstance(ax, Axes3D):
         raise InputError('point_cloud needs 3D axes: make them with projection="3d"')
-    if scale := draw_cloud(result, ax, color, min_probability, mesh):
+    if scale := draw_cloud(result, ax, color, min_probability, as_mesh(mesh)):
         ax.figure.colorbar(scale, ax=ax, label=SCALES[color].label, shrink=0.45, fraction=0.04, pad=0.1)
     return ax
 

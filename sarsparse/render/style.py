@@ -1,6 +1,6 @@
 """What the figures, the report and the cloud files draw alike."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from sarsparse.errors import InputError
 from sarsparse.imaging.result import AXES
 from sarsparse.imaging.tables import box, half_lines
 from sarsparse.render.images import VIEWS, db_limits, views_of
+from sarsparse.render.mesh import Mesh
 
 
 class Icon(NamedTuple):
@@ -66,29 +67,14 @@ def _view_image(result: xr.Dataset, view: str) -> xr.DataArray:
     return flat.expand_dims([axis for axis in AXES if axis not in flat.dims])
 
 
-def framing(result: xr.Dataset, cloud: pd.DataFrame, mesh: Any = None) -> np.ndarray:
+def framing(result: xr.Dataset, cloud: pd.DataFrame, mesh: Mesh | None) -> np.ndarray:
     """(2, 3) corners that hold `cloud` and `mesh` with some room, or those of the box if it is empty."""
     corners = box(result)
     middle = cloud[AXES].to_numpy()
     half = half_lines(cloud["length"].to_numpy(), cloud["heading_deg"].to_numpy())
-    held = np.vstack([middle - half, middle + half, *([] if mesh is None else mesh_arrays(mesh)[:1])])
+    held = np.vstack([middle - half, middle + half, *([mesh.vertices] if mesh else [])])
     if not len(held):
         return corners
     room = max(0.05 * np.ptp(corners, axis=0).max(), 2 * result["match_radius"].values.max())
     low, high = held.min(axis=0), held.max(axis=0)
     return np.array([np.clip(corners[0], low - room, low), np.clip(corners[1], high, high + room)])
-
-
-def mesh_arrays(mesh: Any) -> tuple[np.ndarray, np.ndarray]:
-    """(vertex, 3) positions and (face, 3) indices of a pair of arrays, or of an object such as trimesh's."""
-    try:
-        vertices, faces = (mesh.vertices, mesh.faces) if hasattr(mesh, "faces") else mesh
-        vertices, faces = np.asarray(vertices, float), np.asarray(faces)
-        if vertices[faces].shape[1:] == (3, 3) and np.isfinite(vertices).all() and faces.min() >= 0:
-            return vertices, faces
-    except (IndexError, TypeError, ValueError):
-        pass
-    raise InputError(
-        "mesh must be (vertices, faces), of shapes (n, 3) in metres and (m, 3) indices, or have those two "
-        "attributes, as what trimesh.load_mesh returns does"
-    )
