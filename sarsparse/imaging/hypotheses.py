@@ -26,22 +26,23 @@ def ranked_hypotheses(result: xr.Dataset, most: int) -> dict[int, list[Hypothesi
     """Up to `most` for each look number, best first, less those that repeat a better one within the box."""
     members, groups = members_of(result), result["component_group"].values
     inside = np.array([member.inside for member in members], bool)
+    matters = inside | np.isin(groups, result["group"].values)
     present, looks = result["component_member"].values, result["component_look"].values
     chances, log_odds = result["hypothesis_probability"].values, result["hypothesis_log_odds"].values
 
     ranked: dict[int, list[Hypothesis]] = {}
     for place, (look, sight) in enumerate(sights_of(result).items()):
-        own = np.flatnonzero((looks == look) & inside)
+        own = np.flatnonzero((looks == look) & matters)
         first_rank: dict[bytes, int] = {}
         for rank in np.flatnonzero(np.isfinite(log_odds[place])).tolist():
-            first_rank.setdefault(present[own, rank].tobytes(), rank)
+            first_rank.setdefault((present[own, rank] & inside[own]).tobytes(), rank)
         ranked[look] = []
         for rank in list(first_rank.values())[:most]:
             has, best = present[own, rank], present[own, 0]
             added, dropped = ([members[index] for index in own[some]] for some in (has & ~best, best & ~has))
             words = _difference(sight, added, dropped, groups) if rank else "The best hypothesis"
             chance, odds = float(chances[place, rank]), float(log_odds[place, rank])
-            ranked[look].append(Hypothesis(rank + 1, chance, odds, int(has.sum()), words))
+            ranked[look].append(Hypothesis(rank + 1, chance, odds, int(inside[own][has].sum()), words))
     return ranked
 
 
@@ -67,6 +68,6 @@ def _named(sight: Sight, member: Member, article: str) -> str:
 
 
 def _destination(sight: Sight, old: Member, new: Member) -> str:
-    if any(sight.unmatched([old], [new])) and sight.cause([old], [new]) == SIDELOBE:
-        return f"height {sight.metres(new.position[2])}"
-    return sight.metres(*new.position)
+    by_height = any(sight.unmatched([old], [new])) and sight.cause([old], [new]) == SIDELOBE
+    place = f"height {sight.metres(new.position[2])}" if by_height else sight.metres(*new.position)
+    return place if new.inside else f"{place}, outside the box"

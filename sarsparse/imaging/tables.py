@@ -43,6 +43,11 @@ def box(result: xr.Dataset) -> np.ndarray:
     return corners
 
 
+def is_flat(result: xr.Dataset) -> bool:
+    """Whether every scatterer is at one height."""
+    return not np.ptp(box(result)[:, 2])
+
+
 def look_place(result: xr.Dataset, look: int | None) -> int:
     """Position along the look dimension of look number `look`. None stands for the only one."""
     numbers = result["look"].values.tolist()

@@ -15,7 +15,7 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from sarsparse.errors import InputError
 from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import cloud_table, half_lines, has_probabilities, tiers
+from sarsparse.imaging.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, view_images, view_names
@@ -142,8 +142,9 @@ def cloud_figure(result: xr.Dataset) -> Figure:
         drawn = draw_view(image.sel(layer="backprojection"), view, ax, limits)
     middle = ax.get_position().intervalx.mean()
     figure.colorbar(drawn, figure.add_axes((0.34, 0.28, 0.008, 0.4)), label="magnitude (dB)")
-    if scale := draw_cloud(result, figure.add_axes((0.39, -0.02, 0.51, 0.95), projection="3d")):
-        figure.colorbar(scale, figure.add_axes((0.935, 0.28, 0.008, 0.4)), label=SCALES["height"].label)
+    color = "strength" if is_flat(result) else "height"
+    if scale := draw_cloud(result, figure.add_axes((0.39, -0.02, 0.51, 0.95), projection="3d"), color):
+        figure.colorbar(scale, figure.add_axes((0.935, 0.28, 0.008, 0.4)), label=SCALES[color].label)
     title = "Scatterers, weighted by probability" if has_probabilities(result) else "Scatterers found by L1"
     for across, words in ((middle, "Backprojection"), (0.645, title)):
         figure.text(across, 0.93, words, ha="center", size="x-large", color=_INK)

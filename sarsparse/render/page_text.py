@@ -10,7 +10,7 @@ from sarsparse import __version__
 from sarsparse.geometry import wrap_degrees
 from sarsparse.imaging.ambiguity import Ambiguity
 from sarsparse.imaging.result import LISTED
-from sarsparse.imaging.tables import TIERS, has_probabilities, overview, settings
+from sarsparse.imaging.tables import TIERS, has_probabilities, is_flat, overview, settings
 from sarsparse.imaging.wording import listed, percent
 from sarsparse.phase_history import wavenumber
 
@@ -26,6 +26,9 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
         "inputs": result.attrs["inputs"].splitlines(),
         "overview": overview(result),
         "weighted": has_probabilities(result),
+        "any_rows": result.sizes["scatterer"] > 0,
+        "flat": is_flat(result),
+        "poor_fit": result["residual_is_noise"].values.mean() < 0.5,
         "tiers": TIERS | {"doubtful": LISTED},
         "radius": f"{_typical(result, 'match_radius'):.2g} m",
         "ambiguity_count": len(found),

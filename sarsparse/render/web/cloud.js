@@ -1,6 +1,7 @@
 // The 3D cloud. Each tier of probability has a trace of points and one of lines; the marks come last.
 
 const cloud = { marked: null, eye: null, turns: 0, queued: null };
+const MOST_LIVE = 5000; // a larger cloud is redrawn when the slider is let go
 const GLYPHS = { circle: "●", square: "■", diamond: "◆" };
 
 // The table on show, and the rows of it that belong to the chosen look.
@@ -107,7 +108,7 @@ function scene(box) {
   const ranges = box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
   const longest = Math.max(...ranges.map(([low, high]) => high - low), data.radius);
   const square = cloud.eye.includes(0); // looking along an axis
-  const zoom = square ? 1.55 : 1.15;
+  const zoom = square ? 1.55 : (1.5 * longest) / Math.hypot(...ranges.map(([low, high]) => high - low), data.radius);
   const layout = { aspectmode: "manual", aspectratio: {}, annotations: markLabels(), uirevision: cloud.turns };
   ranges.forEach(([low, high], i) => {
     const pad = 0.02 * longest;
@@ -152,7 +153,6 @@ function drawCloud() {
   );
   // Two unseen corners keep the box on show when nothing is in it.
   const frame = { type: "scatter3d", mode: "markers", ...columns([0, 1].map((end) => table.box.map((ends) => ends[end]))), opacity: 0, hoverinfo: "skip" };
-  byId("least-value").textContent = percent(least);
   cloud.count = `Showing ${whole(shown.length)} of ${whole(rows.length)} scatterers.`;
   byId("readout").textContent = cloud.count;
   drawLegend(table, rows);
@@ -191,7 +191,11 @@ async function startCloud() {
   const sources = data.looks.map((look) => [look.look, `look ${lookName(look)}`]);
   sources.unshift(...(data.fused ? [["fused", "all looks, fused"]] : []), ["rows", "all looks, unfused"]);
   byId("source").append(...sources.map(([value, words]) => html("option", { value }, words)));
-  for (const id of ["least", "colour", "source"]) byId(id).addEventListener("input", redrawCloud);
+  for (const id of ["least", "colour", "source"]) byId(id).addEventListener("change", redrawCloud);
+  byId("least").addEventListener("input", () => {
+    byId("least-value").textContent = percent(Number(byId("least").value));
+    if (cloudSource().rows.length <= MOST_LIVE) redrawCloud();
+  });
   const eyeOf = (button) => button.dataset.eye.split(",").map(Number);
   for (const button of byId("cameras").children) {
     button.addEventListener("click", () => {
@@ -199,7 +203,8 @@ async function startCloud() {
       redrawCloud();
     });
   }
-  Object.assign(cloud, { eye: eyeOf(byId("cameras").children[0]), turns: 1 });
+  const [low, high] = data.rows.box[2];
+  Object.assign(cloud, { eye: eyeOf(byId("cameras").children[low === high ? 1 : 0]), turns: 1 });
   const plot = await drawCloud();
   plot.on("plotly_hover", ({ points }) => (byId("readout").textContent = describeRow(points[0].customdata)));
   plot.on("plotly_unhover", () => (byId("readout").textContent = cloud.count));
