@@ -1,7 +1,10 @@
-"""Compiled inner loops. Phases are in turns; `pulse` runs over all passes' azimuth nodes."""
+"""Compiled inner loops. Phases are in turns; `pulse` runs over all passes' azimuth nodes.
+
+A `part` axis holds the real and imaginary parts of two channels, which share each sine and cosine.
+"""
 
 import numpy as np
-from numba import float32, njit
+from numba import njit
 
 from sarsparse._trig import cos_sin
 
@@ -48,14 +51,6 @@ def delays(
 
 
 @kernel
-def _phasors(
-    rates: np.ndarray, delay: np.ndarray, turns: np.ndarray, cos: np.ndarray, sin: np.ndarray
-) -> None:
-    for i in range(len(cos)):
-        cos[i], sin[i] = cos_sin(rates[i] * delay[i] + turns[i])
-
-
-@kernel
 def synthesize(
     rates: np.ndarray,
     delay: np.ndarray,
@@ -64,43 +59,36 @@ def synthesize(
     amplitude: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add the points' echoes to out (channel, frequency, real or imaginary, pulse)."""
-    pulses = rates.shape[1]
-    cos, sin = np.empty(pulses, np.float32), np.empty(pulses, np.float32)
+    """Add the points' echoes to out (frequency, part, pulse). amplitude is (point, part)."""
     for m in range(len(rates)):
         for j in range(len(delay)):
-            _phasors(rates[m], delay[j], turns[j], cos, sin)
-            gain = envelope[j]
-            for channel in range(len(out)):
-                a, b = float32(amplitude[j, channel].real), float32(amplitude[j, channel].imag)
-                real, imag = out[channel, m, 0], out[channel, m, 1]
-                for i in range(pulses):
-                    real[i] += gain[i] * (a * cos[i] - b * sin[i])
-                    imag[i] += gain[i] * (a * sin[i] + b * cos[i])
+            a, b, c, d = amplitude[j, 0], amplitude[j, 1], amplitude[j, 2], amplitude[j, 3]
+            for i in range(rates.shape[1]):
+                cos, sin = cos_sin(rates[m, i] * delay[j, i] + turns[j, i])
+                cos, sin = cos * envelope[j, i], sin * envelope[j, i]
+                out[m, 0, i] += a * cos - b * sin
+                out[m, 1, i] += a * sin + b * cos
+                out[m, 2, i] += c * cos - d * sin
+                out[m, 3, i] += c * sin + d * cos
 
 
 @kernel
 def compress(
     rates: np.ndarray, delay: np.ndarray, turns: np.ndarray, data: np.ndarray, out: np.ndarray
 ) -> None:
-    """Matched filter of each point in each pulse, plain and weighted by `rates`.
+    """Match each point to each pulse of data (frequency, part, pulse).
 
-    data is (channel, frequency, real or imaginary, pulse); out is (point, channel, 4, pulse), added to.
+    Adds to out (point, 2 · part, pulse): the parts of the plain sum, then of the sum weighted by `rates`.
     """
-    pulses = rates.shape[1]
-    cos, sin = np.empty(pulses, np.float32), np.empty(pulses, np.float32)
     for j in range(len(delay)):
         for m in range(len(rates)):
-            rate = rates[m]
-            _phasors(rate, delay[j], turns[j], cos, sin)
-            for channel in range(len(data)):
-                real, imag = data[channel, m, 0], data[channel, m, 1]
-                plain_real, plain_imag = out[j, channel, 0], out[j, channel, 1]
-                moment_real, moment_imag = out[j, channel, 2], out[j, channel, 3]
-                for i in range(pulses):
-                    a = real[i] * cos[i] + imag[i] * sin[i]
-                    b = imag[i] * cos[i] - real[i] * sin[i]
-                    plain_real[i] += a
-                    plain_imag[i] += b
-                    moment_real[i] += rate[i] * a
-                    moment_imag[i] += rate[i] * b
+            for i in range(rates.shape[1]):
+                rate = rates[m, i]
+                cos, sin = cos_sin(rate * delay[j, i] + turns[j, i])
+                for part in (0, 2):
+                    real = data[m, part, i] * cos + data[m, part + 1, i] * sin
+                    imag = data[m, part + 1, i] * cos - data[m, part, i] * sin
+                    out[j, part, i] += real
+                    out[j, part + 1, i] += imag
+                    out[j, part + 4, i] += rate * real
+                    out[j, part + 5, i] += rate * imag

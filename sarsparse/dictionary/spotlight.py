@@ -179,7 +179,9 @@ def _shared_quadrature(points: bytes, reach: float, span: float, inner: float) -
     return quadrature(np.frombuffer(points), reach, node_count(span, reach), inner)
 
 
-def _decimate(track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray, inner: np.ndarray) -> _Piece:
+def _decimate(
+    track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray, inner: np.ndarray
+) -> _Piece:
     antenna = (track.antenna - center) @ view.frame.T
     distance = np.linalg.norm(antenna, axis=1)
     along = antenna[:, 1] / np.hypot(*(track.antenna - center).T[:2])

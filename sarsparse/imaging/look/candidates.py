@@ -2,15 +2,18 @@
 
 import numpy as np
 from scipy.signal import find_peaks
+from scipy.spatial.distance import cdist
 
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import Evidence
 from sarsparse.imaging.look.region import Region
+from sarsparse.imaging.look.response import phasor
 from sarsparse.imaging.look.returns import Returns
-from sarsparse.imaging.look.screen import NoiseMap
+from sarsparse.imaging.look.survey import NoiseMap
 
 _STEP = 0.3  # longest move of one Newton step, cells
 _LOBE = 0.3  # weakest coherence that makes a height sidelobe a rival
+_COLUMN = 0.6  # cells in u and v within which returns can mimic one at another height
 _DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
 _CLOSE = 9.0  # measured lead at which it is not worth refining
 
@@ -58,29 +61,69 @@ def weigh(
     return Evidence(returns, amplitude / np.sqrt(noise.at(places.position))[:, None], norm)
 
 
-def height_lobes(region: Region, weakest: float = _LOBE) -> tuple[np.ndarray, np.ndarray]:
-    """Offsets along w, m, of the sidelobes that fit in the region, and their coherence."""
-    if region.plane is not None:
-        return np.empty(0), np.empty(0)
-    stacks = region.spot.stacks
-    waves = np.concatenate([(s.wavenumber * s.sights[..., 2].mean(axis=1)).ravel() for s in stacks])
-    weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
-    offsets = np.arange(0, region.depths[1] - region.depths[0], region.cell[2] / 12)
-    coherence = abs(np.exp(1j * np.outer(offsets, waves)) @ weights) / weights.sum()
-    peaks = find_peaks(coherence, height=weakest)[0]
-    return np.append(offsets[peaks], -offsets[peaks]), np.tile(coherence[peaks], 2)
+class HeightPattern:
+    """The point-spread function along w, over the depth of a region."""
+
+    def __init__(self, region: Region) -> None:
+        stacks = region.spot.stacks
+        waves = np.concatenate([(s.wavenumber * s.sights[..., 2].mean(axis=1)).ravel() for s in stacks])
+        weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
+        self.step = region.cell[-1] / 12
+        count = int((region.tallest[1] - region.tallest[0]) / self.step) + 1
+        offsets = self.step * np.arange(-count, count + 1)
+        self.offsets = offsets
+        self.values = phasor(-np.outer(offsets, waves)) @ (weights / weights.sum()).astype(np.complex64)
+
+    def lobes_within(self, reach: float) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets, m, and coherences of the sidelobes up to `reach` either side."""
+        peaks = find_peaks(abs(self.values))[0]
+        peaks = peaks[(self.offsets[peaks] != 0) & (abs(self.offsets[peaks]) < reach)]
+        return self.offsets[peaks], abs(self.values[peaks])
+
+    def at(self, offsets: np.ndarray) -> np.ndarray:
+        """⟨response at w + offset, response at w⟩."""
+        return self.values.take(np.rint(offsets / self.step).astype(int) + len(self.values) // 2, mode="clip")
+
+
+def disguised(returns: Returns, region: Region, pattern: HeightPattern) -> Returns:
+    """Places where a true return may hide behind fitted ones on its sidelobes, leaving little residual.
+
+    Each return, with the others of like strength at its u and v, is imaged along w. Where that image is
+    brightest away from all of them, and about as bright as at the return, is a suspect.
+    """
+    places, power = region.in_cells(returns.position), (abs(returns.amplitude) ** 2).sum(axis=1)
+    distance = cdist(places[:, :2], places[:, :2])
+    column = (
+        (distance < _COLUMN) & (power < 6 * power[:, None]) & (returns.is_line == returns.is_line[:, None])
+    )
+    seeds = np.flatnonzero(column.sum(axis=1) > 1) if region.plane is None else []
+    suspects = returns[:0]
+    for seed in seeds:
+        members = returns[column[seed]]
+        centre = np.average(members.position, axis=0, weights=power[column[seed]])
+        heights = centre[2] - region.levelled(centre)[2] + np.arange(*region.tallest, pattern.step)
+        offsets = heights[:, None] - members.position[:, 2]
+        brightness = (abs(pattern.at(offsets) @ members.amplitude) ** 2).sum(axis=1)
+        peaks = find_peaks(brightness, height=0.8 * power[seed])[0]
+        peaks = peaks[abs(offsets[peaks]).min(axis=1) > region.cell[2] / 2]
+        if len(peaks):
+            centre[2] = heights[peaks[brightness[peaks].argmax()]]
+            if not (abs(region.in_cells(suspects.position - centre)) < 0.3).all(axis=1).any():
+                suspects += returns[[seed]].moved_to(centre[None])
+    return suspects
 
 
 def height_rivals(
-    fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, lobes: tuple[np.ndarray, np.ndarray]
+    fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, pattern: HeightPattern
 ) -> tuple[Evidence, np.ndarray]:
     """Other heights that might explain `sources`, and which source each is a rival of.
 
     `fitted` (source,) says which of them are in the fit, and so missing from its residual.
     """
-    region, (offsets, coherence) = fit.problem.region, lobes
+    region = fit.problem.region
+    offsets, coherence = pattern.lobes_within(np.ptp(region.depths))
     depth = region.levelled(sources.returns.position)[:, 2:] + offsets
-    inside = (depth > region.depths[0]) & (depth < region.depths[1])
+    inside = (depth > region.depths[0]) & (depth < region.depths[1]) & (coherence > _LOBE)
     source, lobe = np.nonzero(inside & (np.outer(sources.energy, 1 - coherence**2) < _DECISIVE))
     replaced = Returns(sources.returns.shape, sources.returns.amplitude * fitted[:, None])[source]
     places = replaced.moved_to(replaced.position + np.outer(offsets[lobe], [0, 0, 1]))

@@ -17,7 +17,8 @@ from sarsparse.imaging.look.response import Factors, Response, Samples
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SHAPES, SLOPE, Returns
 
 _STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
-_HALVINGS = 4
+_RETRIES = 4
+_STALE = 0.12  # change in the returns, as `_change` measures it, that calls for a new normal matrix
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Problem:
         free[:, self.region.dimensions : 3] = False
         free[:, LENGTH : HEADING + 1] = returns.is_line[:, None]
         return free
+
+    def frees_the_same(self, other: "Problem") -> bool:
+        """Whether both fit the same calibration terms and bends."""
+        mine, theirs = (np.append(p.term_variance, p.bend_variance) > 0 for p in (self, other))
+        return bool((mine == theirs).all())
 
     def columns(self, returns: Returns, owner: np.ndarray, kind: np.ndarray) -> list[Factors]:
         """Separable columns for each stack; see `Response.factors`."""
@@ -134,21 +140,22 @@ class Fit:
         return self.misfit + float(self.prior_precision @ self.parameters**2) / 2
 
     @cached_property
-    def scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """−∂misfit by every parameter of the returns, free or not, and by every term."""
-        problem = self.problem
-        sums = problem.response.correlate(self.returns, self.pulled) * 2 * problem.precision[:, None]
+    def slopes(self) -> np.ndarray:
+        """(return, parameter) −∂misfit by every parameter of the returns, free or not."""
+        sums = (
+            self.problem.response.correlate(self.returns, self.pulled) * 2 * self.problem.precision[:, None]
+        )
         by_shape = np.einsum("kc,kcs->ks", self.returns.amplitude.conj(), sums[..., 1:]).real
-        by_terms = problem.gains.gradient(self.model, self.whitened, problem.precision)
-        return Returns(by_shape, sums[..., 0]).table, by_terms
+        return Returns(by_shape, sums[..., 0]).table
 
     @cached_property
     def descent(self) -> np.ndarray:
         """−∂cost / ∂parameters."""
-        by_returns, by_terms = self.scores
-        return (
-            np.append(by_returns[self.free], by_terms[self.active]) - self.prior_precision * self.parameters
-        )
+        slopes = self.slopes[self.free]
+        if len(self.active):
+            by_terms = self.problem.gains.gradient(self.model, self.whitened, self.problem.precision)
+            slopes = np.append(slopes, by_terms[self.active])
+        return slopes - self.prior_precision * self.parameters
 
     def stepped(self, step: np.ndarray) -> "Fit":
         table, terms = self.returns.table, self.terms.copy()
@@ -218,6 +225,20 @@ class Curvature:
         self.matrix.flat[:: len(self.matrix) + 1] += fit.prior_precision + damping
         self.factor = _cholesky(self.matrix)
 
+    def renewed(self, fit: Fit) -> "Curvature":
+        """This curvature, or a new one if the noise that `fit` assumes is much different."""
+        old, new = self.fit.problem, fit.problem
+        alike = not (old.whitener.ground or new.whitener.ground) and np.allclose(
+            old.precision, new.precision, rtol=0.04, atol=0
+        )
+        return self if alike else Curvature(fit)
+
+    @property
+    def norms(self) -> np.ndarray:
+        """(return,) responseᴴ W response."""
+        first_amplitudes = np.flatnonzero(np.nonzero(self.fit.free)[1] == SHAPES)
+        return self.matrix.diagonal()[first_amplitudes] / (2 * self.fit.problem.precision[0])
+
     def against(self, other: Jacobian) -> np.ndarray:
         """(other's parameter, own parameter) 2 Re Jᴴ W J, without priors."""
         problem, own = self.fit.problem, self.jacobian
@@ -274,27 +295,44 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
     raise np.linalg.LinAlgError("the normal matrix is not positive definite")
 
 
-def refine(fit: Fit, tolerance: float, steps: int = 12) -> tuple[Fit, Curvature]:
-    """Descend until a step promises less than `tolerance` nats. The curvature is that near the end."""
-    curvature, drift = Curvature(fit), 0.0
+def refine(fit: Fit, tolerance: float, steps: int = 15) -> tuple[Fit, Curvature]:
+    """Descend until a step promises less than `tolerance` nats. The curvature is that near the end.
+
+    The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when the
+    returns have moved far.
+    """
+    curvature = Curvature(fit)
+    history: list[tuple[np.ndarray, np.ndarray]] = []
     for _ in range(steps):
-        step = curvature.solve(fit.descent)
-        promise = step @ fit.descent / 2
-        if promise < tolerance:
+        step = _quasi_newton(curvature, history, fit.descent)
+        slope = step @ fit.descent
+        if slope / 2 < tolerance:
             break
-        for halving in range(_HALVINGS):
-            trial = fit.stepped(step / 2**halving)
+        for _ in range(_RETRIES):
+            trial = fit.stepped(step)
             if trial.cost < fit.cost:
                 break
+            shrink = np.clip(slope / (2 * (trial.cost - fit.cost + slope)), 0.1, 0.5)
+            step, slope = step * shrink, slope * shrink
         else:
-            if not drift:
-                break
-            trial = fit
-        gained, fit = fit.cost - trial.cost, trial
-        drift = _change(curvature.fit.returns, fit.returns, fit.problem.region)
-        if drift > 0.1 or gained < promise / 4:
-            curvature, drift = Curvature(fit), 0.0
+            break
+        fit, before = trial, fit
+        if _change(curvature.fit.returns, fit.returns, fit.problem.region) > _STALE:
+            curvature, history = Curvature(fit), []
+        elif (moved := fit.parameters - before.parameters) @ (bent := before.descent - fit.descent) > 0:
+            history.append((moved, bent))
     return fit, curvature
+
+
+def _quasi_newton(
+    curvature: Curvature, history: list[tuple[np.ndarray, np.ndarray]], descent: np.ndarray
+) -> np.ndarray:
+    if not history:
+        return curvature.solve(descent)
+    moved, bent = history[-1]
+    share = moved @ descent / (moved @ bent)
+    step = _quasi_newton(curvature, history[:-1], descent - share * bent)
+    return step + (share - bent @ step / (moved @ bent)) * moved
 
 
 def _change(old: Returns, new: Returns, region: Region) -> float:

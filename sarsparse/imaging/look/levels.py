@@ -7,7 +7,8 @@ maximise Σ ln N(z; 0, variance + 1 / precision), and the family is left out unl
 import numpy as np
 
 from sarsparse.imaging.look.fit import Curvature, Fit
-from sarsparse.imaging.look.returns import CURVE, SHAPES, SLOPE
+from sarsparse.imaging.look.returns import CURVE, SLOPE, Returns
+from sarsparse.imaging.look.survey import NoiseMap
 
 _FRACTIONS = 0.7 ** np.arange(20)  # of the largest plausible level
 _DECAYS = np.array([0, 1, 2, 3])  # variance falls as order to this power
@@ -33,33 +34,53 @@ def _measured(value: np.ndarray, variance: np.ndarray, prior: np.ndarray) -> tup
     return value / variance, np.maximum(1 / variance - 1 / prior, 0)
 
 
-def learn_levels(fit: Fit, curvature: Curvature, hurdle: float) -> tuple[np.ndarray, np.ndarray]:
-    """New prior variances of the calibration terms, and of slope and curve."""
-    problem, gains = fit.problem, fit.problem.gains
-    by_returns, score = fit.scores
-    score, precision = score.copy(), gains.information(fit.model, problem.precision)
-    active = fit.active
+def with_learned_levels(
+    fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: float, self_calibrate: bool
+) -> Fit:
+    """`fit` under new prior variances. What these hold at zero is set to zero."""
+    if not len(fit.returns):
+        return fit
+    terms = _term_variances(fit, curvature, hurdle) if self_calibrate else fit.problem.term_variance
+    bends = _bend_variances(fit, curvature, noise, hurdle)
+    learned = fit.under(term_variance=terms, bend_variance=bends)
+    if learned.problem.frees_the_same(fit.problem):
+        return learned
+    shape = fit.returns.shape.copy()
+    shape[:, SLOPE : CURVE + 1] *= bends > 0
+    return Fit(learned.problem, Returns(shape, fit.returns.amplitude), fit.terms * (terms > 0))
+
+
+def _term_variances(fit: Fit, curvature: Curvature, hurdle: float) -> np.ndarray:
+    problem, gains, active = fit.problem, fit.problem.gains, fit.active
+    score = gains.gradient(fit.model, fit.whitened, problem.precision)
+    precision = gains.information(fit.model, problem.precision)
     score[active], precision[active] = _measured(
         fit.terms[active], curvature.term_variance, problem.term_variance[active]
     )
-    terms = np.zeros(len(score))
+    variances = np.zeros(len(score))
     for index, family in enumerate(gains.families):
         own = gains.family == index
         bar = _KEEP if problem.term_variance[own].any() else hurdle
-        terms[own] = _variances(score[own], precision[own], family.orders, family.largest, bar)
+        variances[own] = _variances(score[own], precision[own], family.orders, family.largest, bar)
+    return variances
 
-    bends = np.zeros(2)
-    owner, parameter = np.nonzero(fit.free)
-    norms = curvature.matrix.diagonal()[: len(owner)][parameter == SHAPES] / problem.precision[0]
-    energy = norms * (abs(fit.returns.amplitude) ** 2 @ problem.precision)
+
+def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: float) -> np.ndarray:
+    problem, returns = fit.problem, fit.returns
+    energy = curvature.norms * (abs(returns.amplitude) ** 2 @ problem.precision)
+    # Neighbours that are not yet fitted act as noise.
+    crowd = noise.screen.around(noise.energy, returns.position, 3) / len(problem.precision)
+    crowd = np.maximum(crowd, 1) * noise.at(returns.position)
+    variances = np.zeros(2)
     for index, column in enumerate((SLOPE, CURVE)):
-        prior = problem.bend_variance[index]
-        if prior:
-            seen = _measured(
-                fit.returns.shape[:, column], curvature.return_covariance[:, column, column], prior
+        if prior := problem.bend_variance[index]:
+            bar = _KEEP
+            score, precision = _measured(
+                returns.shape[:, column], curvature.return_covariance[:, column, column], prior
             )
         else:
-            seen = by_returns[:, column], energy * _BEND_POWER[index]
-        orders = np.ones(len(energy), int)
-        bends[index] = _variances(*seen, orders, _LARGEST_BENDS[index], _KEEP if prior else hurdle)[0]
-    return terms, bends
+            bar = max(4 * _KEEP, hurdle / np.median(crowd))
+            score, precision = fit.slopes[:, column], 2 * energy * _BEND_POWER[index]
+        orders = np.ones(len(returns), int)
+        variances[index] = _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
+    return variances

@@ -12,11 +12,13 @@ from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
 SHORTEST = 2.0  # cells; anything shorter is told as points
 _STEP = 0.25  # cells between the ends that are tried
 _FLASHES = np.linspace(-1, 1, 61)
-_FAITHFUL = 0.75  # share of the energy along its length that a line must explain
 
 
-def propose_lines(fit: Fit, seeds: Returns) -> Returns:
-    """The lines that explain the residual round `seeds`, which are points and strongest first."""
+def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.75) -> Returns:
+    """The lines that explain the residual round `seeds`, which are points and strongest first.
+
+    A line must explain the share `faithful` of the energy along its length.
+    """
     region, spot = fit.problem.region, fit.problem.response.spot
     profiles, times, weights = fit.problem.response.track_profiles(seeds, fit.pulled)
     profiles = profiles * np.sqrt(fit.problem.precision)[:, None]
@@ -35,7 +37,7 @@ def propose_lines(fit: Fit, seeds: Returns) -> Returns:
         energy = (abs(profile @ response.conj()) ** 2).sum() / (weights @ abs(response) ** 2)
         margin = int(0.75 / _STEP)
         along = _STEP * (abs(image[:, max(start - margin, 0) : end + margin]) ** 2).sum()
-        if length >= SHORTEST and energy > _FAITHFUL * along:
+        if length >= SHORTEST and energy > faithful * along:
             lines += _line(fit, seed, middle, length, _FLASHES[flash])
     return lines
 

@@ -14,6 +14,9 @@ from scipy.special import expit, logsumexp, softmax
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.returns import Returns
 
+DETECTABLE = 14.0  # roughly the energy that makes a return as likely as not
+SURE = 12.0  # ln odds beyond which a return is not doubted
+
 _STRENGTHS = 10 ** np.arange(0.7, 9, 0.4)  # mean power over the noise of each mixture component
 _PURITY = 0.96  # correlation of HH with VV in an odd or an even bounce
 _WIDTHS = np.array([1.5, 2.2, 3.3, 5.0, 8.0])  # kernel widths to choose from, cells
@@ -132,6 +135,10 @@ class Population:
         bounces = counts.sum(axis=1) + _PSEUDO_COUNT / 3
         learned = replace(phased, strengths=strengths / strengths.sum(), bounces=bounces / bounces.sum())
         return learned._with_density(self.region.in_cells(found.returns.position), probability)
+
+    def placed(self, returns: Returns) -> "Population":
+        """With the density learned from `returns`, all taken as real."""
+        return self._with_density(self.region.in_cells(returns.position), np.ones(len(returns)))
 
     def _with_channel_phase(self, found: Evidence, probability: np.ndarray) -> "Population":
         """Doubling the phase of VV over HH lines odd bounces up with even ones."""

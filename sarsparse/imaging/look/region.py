@@ -1,6 +1,6 @@
 """The working region of a look: the spotlight's reach in u and v, between two heights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
 
 _GUARD_CELLS = 4  # above and below the box
+_TALL_CELLS = 40
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Region:
     """Where returns may lie. A level's depth is the w at which it meets the line u = v = 0."""
 
     spot: Spotlight
-    depths: tuple[float, float]  # lowest and highest level, m
+    depths: tuple[float, float]  # lowest and highest level that is searched, m
     plane: float | None  # the z of every return, where the data holds no height
 
     @classmethod
@@ -29,11 +30,11 @@ class Region:
         depth = (plane - grid.center[2]) / rise
         return cls(spot, (depth, depth), plane)
 
-    def reaching(self, depths: np.ndarray) -> "Region":
-        """This region, grown to hold `depths` with a guard."""
-        guard = _GUARD_CELLS / 2 * self.spot.view.resolution[2]
-        ends = np.concatenate([self.depths, depths - guard, depths + guard])
-        return replace(self, depths=(float(ends.min()), float(ends.max())))
+    @property
+    def tallest(self) -> tuple[float, float]:
+        """The depths between which returns are allowed: a mast far above the box can still lay over into it."""
+        extra = _TALL_CELLS * self.cell[2] if self.plane is None else 0
+        return self.depths[0] - extra / 4, self.depths[1] + extra
 
     @property
     def dimensions(self) -> int:
@@ -67,7 +68,7 @@ class Region:
 
     def confine(self, positions: np.ndarray) -> np.ndarray:
         """The nearest (return, 3) positions that are allowed."""
-        low, high = np.append(-self.spot.reach, self.depths[0]), np.append(self.spot.reach, self.depths[1])
+        low, high = np.append(-self.spot.reach, self.tallest[0]), np.append(self.spot.reach, self.tallest[1])
         inside = np.clip(self.levelled(positions), low, high) @ self.shear
         if self.plane is not None:
             inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]

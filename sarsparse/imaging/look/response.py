@@ -116,24 +116,28 @@ class Response:
         amplitude = returns.amplitude[points.owner] * points.weight[:, None]
         for part in self.stacks:
             stack, envelopes = part.stack, part.envelopes(returns)
-            planes = np.zeros((len(stack.channels), len(part.rates), 2, part.rates.shape[1]), np.float32)
+            gains = _to_parts(amplitude[:, stack.channels].T[..., None])[..., 0].copy()
+            planes = np.zeros((len(gains), len(part.rates), 4, part.rates.shape[1]), np.float32)
             for block in _blocks(len(amplitude)):
-                gains = np.ascontiguousarray(amplitude[block][:, stack.channels])
-                envelope = envelopes[points.owner[block]]
-                _kernels.synthesize(part.rates, *part.delays(points, block), envelope, gains, planes)
-            echoes.append(
-                _joined(planes[:, :, 0], planes[:, :, 1]).reshape(stack.samples.shape) * stack.weights
-            )
+                geometry = part.rates, *part.delays(points, block), envelopes[points.owner[block]]
+                for pair, out in zip(gains, planes, strict=True):
+                    _kernels.synthesize(*geometry, pair[block], out)
+            echo = _from_parts(planes, len(stack.channels)).reshape(stack.samples.shape)
+            echo *= stack.weights
+            echoes.append(echo)
         return echoes
 
     def _compressed(self, part: StackResponse, points: _Points, samples: np.ndarray) -> np.ndarray:
-        """(point, channel, 2, pulse) matched filter of each pulse, plain and weighted by frequency."""
-        weighted = (samples * part.stack.weights).reshape(len(samples), len(part.rates), -1)
-        planes = np.stack([weighted.real, weighted.imag], axis=2)
-        out = np.zeros((len(points.owner), len(samples), 4, planes.shape[-1]), np.float32)
-        for block in _blocks(len(out)):
-            _kernels.compress(part.rates, *part.delays(points, block), planes, out[block])
-        return _joined(out[:, :, ::2], out[:, :, 1::2])
+        """(channel, point, 2, pulse) matched filter of each pulse, plain and weighted by frequency."""
+        planes = _to_parts((samples * part.stack.weights).reshape(len(samples), len(part.rates), -1))
+        count, pulses = len(points.owner), planes.shape[-1]
+        sums = np.zeros((len(planes), count, 8, pulses), np.float32)
+        for block in _blocks(count):
+            geometry = part.rates, *part.delays(points, block)
+            for pair, out in zip(planes, sums, strict=True):
+                _kernels.compress(*geometry, pair, out[block])
+        values = _from_parts(sums.reshape(len(sums), 2 * count, 4, pulses), len(samples))
+        return values.reshape(len(samples), count, 2, pulses)
 
     def correlate(self, returns: Returns, samples: Samples) -> np.ndarray:
         """(return, channel, 1 + SHAPES) inner products with each unit response and its derivatives."""
@@ -141,11 +145,11 @@ class Response:
         sums = np.zeros((len(points.owner), self.channels, 1 + SHAPES), complex)
         for part, values in zip(self.stacks, samples, strict=True):
             pulses = self._compressed(part, points, values)
-            pulses *= part.envelopes(returns)[points.owner, None, None]
+            pulses *= part.envelopes(returns)[points.owner, None]
             plain, moment = pulses.reshape(-1, 2, pulses.shape[-1]).swapaxes(0, 1)
             products = plain @ part.plain_sums
             products[:, 1:4] += moment @ part.moment_sums
-            sums[:, part.stack.channels, :6] += products.reshape(len(pulses), len(values), 6)
+            sums[:, part.stack.channels, :6] += products.reshape(len(values), -1, 6).swapaxes(0, 1)
         if not returns.is_line.any():
             return sums
         pull = sums[..., 1:4] - 1j * self.spot.view.wavenumber * sums[..., :1] * [1, 0, 0]
@@ -159,7 +163,7 @@ class Response:
         """What each point sees pulse by pulse: sums (return, channel, node), and the nodes' times and weights."""
         points, profiles = self._spread(returns), []
         for part, values in zip(self.stacks, samples, strict=True):
-            pulses = self._compressed(part, points, values)[:, :, 0]
+            pulses = self._compressed(part, points, values)[:, :, 0].swapaxes(0, 1)
             profile = np.zeros((len(returns), self.channels, part.time.shape[1]), np.complex64)
             profile[:, part.stack.channels] = pulses.reshape(*pulses.shape[:2], *part.time.shape).sum(axis=2)
             profiles.append(profile)
@@ -223,7 +227,19 @@ def _blocks(count: int) -> list[slice]:
     return [slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)]
 
 
-def _joined(real: np.ndarray, imag: np.ndarray) -> np.ndarray:
-    out = np.empty(real.shape, np.complex64)
-    out.real, out.imag = real, imag
-    return out
+def _to_parts(values: np.ndarray) -> np.ndarray:
+    """(channel, row, pulse) complex values as (pair of channels, row, part, pulse) for the kernels."""
+    parts = np.zeros((-(-len(values) // 2), values.shape[1], 4, values.shape[2]), np.float32)
+    for channel, plane in enumerate(values):
+        pair, first = divmod(2 * channel, 4)
+        parts[pair, :, first], parts[pair, :, first + 1] = plane.real, plane.imag
+    return parts
+
+
+def _from_parts(parts: np.ndarray, channels: int) -> np.ndarray:
+    """The inverse of `_to_parts`."""
+    values = np.empty((channels, parts.shape[1], parts.shape[3]), np.complex64)
+    for channel, plane in enumerate(values):
+        pair, first = divmod(2 * channel, 4)
+        plane.real, plane.imag = parts[pair, :, first], parts[pair, :, first + 1]
+    return values

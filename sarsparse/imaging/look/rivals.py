@@ -54,7 +54,7 @@ def gather(solution: Solution) -> Components:
 
     fitted = np.concatenate([sure, np.flatnonzero(selection.doubtful)[kept[kept < selection.doubtful.sum()]]])
     gram = fit.problem.gram(found.returns).mean(axis=0)
-    rivalries = solution.rivalries[np.isin(solution.rivalries, kept).all(axis=1)]
+    rivalries = solution.offer.rivalries[np.isin(solution.offer.rivalries, kept).all(axis=1)]
     group = _groups(gram, inclusion, len(sure), len(sure) + np.searchsorted(kept, rivalries))
     draws = np.ones((_DRAWS, len(inclusion)), bool)
     draws[:, len(sure) :] = posterior.sample_supports(_DRAWS)[:, kept]

@@ -12,12 +12,15 @@ from sarsparse.imaging.look.response import Samples
 from sarsparse.imaging.look.returns import Returns
 
 _TOLERANCE = 1e-2  # of the transform: it only has to find peaks
+_DWARFED = float(
+    __import__("os").environ.get("DW", 0.99)
+)  # a peak this far below another at the same u and v waits until that one is fitted
 _DIMMEST = 0.01  # places that the shield dims more than this are not searched
 
 
 @dataclass(frozen=True)
 class Peaks:
-    """Places that are the strongest of their neighbourhood in u and v, at any height; strongest first."""
+    """Local maxima of an image, strongest first."""
 
     position: np.ndarray  # (peak, 3)
     energy: np.ndarray  # (peak,) over the noise, summed over channels
@@ -88,47 +91,47 @@ class Screen:
         energy *= ((lit > _DIMMEST) / np.maximum(lit, _DIMMEST))[..., None]
         return energy
 
+    def nearest(self, positions: np.ndarray, reach: int = 0) -> np.ndarray:
+        """(position · neighbour, 3) indices of the lattice points within `reach` steps of each position."""
+        index = np.rint((self.region.levelled(positions) - [axis[0] for axis in self.axes]) / self.steps)
+        index = index.astype(int)[:, None] + np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
+        return np.clip(index, 0, [len(axis) - 1 for axis in self.axes]).reshape(-1, 3)
+
     def around(self, energy: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
-        """(position, neighbour) `energy` at the lattice points within `reach` steps of each position."""
-        nearest = np.rint((self.region.levelled(positions) - [axis[0] for axis in self.axes]) / self.steps)
-        offsets = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
-        index = np.clip(nearest.astype(int)[:, None] + offsets, 0, np.array(energy.shape) - 1)
-        return energy[tuple(np.moveaxis(index, -1, 0))]
+        """(position,) mean of `energy` within `reach` steps of each position."""
+        return energy[tuple(self.nearest(positions, reach).T)].reshape(-1, (2 * reach + 1) ** 3).mean(axis=1)
 
     def inside(self, energy: np.ndarray) -> np.ndarray:
         """`energy` a cell or so apart, inside the box's own span in u and v."""
         return energy[self._inner[0]][:, self._inner[1]]
 
     def peaks(self, energy: np.ndarray, least: float) -> Peaks:
-        """The peaks of `energy` above `least`."""
-        depth = energy.argmax(axis=2)
-        best = np.take_along_axis(energy, depth[..., None], 2)[..., 0]
-        u, v = np.nonzero((best == maximum_filter(best, 3)) & (best > least))
-        order = np.argsort(-best[u, v])
-        index = np.column_stack([u, v, depth[u, v]])[order]
+        """The local maxima of `energy` above `least`, but for those that are dwarfed at another height."""
+        floor = np.maximum(_DWARFED * maximum_filter(energy.max(axis=2), 3), least)
+        index = np.argwhere(energy > floor[..., None])
 
-        def nearby(axis: int, shift: int) -> np.ndarray:
-            moved = np.clip(index + shift * np.eye(3, dtype=int)[axis], 0, np.array(energy.shape) - 1)
-            return np.sqrt(energy[tuple(moved.T)])
+        def at(*shift: int) -> np.ndarray:
+            return energy[tuple(np.clip(index + shift, 0, np.array(energy.shape) - 1).T)]
 
-        height = nearby(0, 0)
-        place = np.column_stack([axis[i] for axis, i in zip(self.axes, index.T, strict=True)])
-        for axis in range(self.region.dimensions):
-            before, after = nearby(axis, -1), nearby(axis, 1)
-            vertex = (after - before) / np.maximum(2 * (2 * height - before - after), 1e-9 * height)
-            place[:, axis] += np.clip(vertex, -0.5, 0.5) * self.steps[axis]
-        breadth = np.maximum(*(np.minimum(nearby(1, side), nearby(1, 2 * side)) for side in (-1, 1))) / height
-        return Peaks(self.region.confine(place @ self.region.shear), best[u, v][order], breadth**2)
+        # A step in u along a level is also a step in w, which a step in depth may undo.
+        lean = int(np.rint(-self.region.shear[0, 2] * self.steps[0] / self.steps[2]))
+        for shift in (0, 0, 1), (0, 1, 0), (1, 0, lean), (1, 0, 0):
+            index = index[(at(0, 0, 0) > at(*shift)) & (at(0, 0, 0) >= at(*np.negative(shift)))]
+        index = index[np.argsort(-at(0, 0, 0), kind="stable")]
+
+        def along_w(u: int) -> tuple[np.ndarray, np.ndarray]:
+            return _vertex(*(np.sqrt(at(u, 0, u * lean + step)) for step in (-1, 0, 1)))
+
+        rise, height = along_w(0)
+        in_u, _ = _vertex(along_w(-1)[1], height, along_w(1)[1])
+        in_v, _ = _vertex(*(np.sqrt(at(0, step, 0)) for step in (-1, 0, 1)))
+        lattice = np.column_stack([axis[i] for axis, i in zip(self.axes, index.T, strict=True)])
+        position = lattice @ self.region.shear + np.column_stack([in_u, in_v, rise]) * self.steps
+        breadth = np.maximum(*(np.minimum(at(0, side, 0), at(0, 2 * side, 0)) for side in (-1, 1)))
+        return Peaks(self.region.confine(position), at(0, 0, 0), breadth / at(0, 0, 0))
 
 
-@dataclass(frozen=True)
-class NoiseMap:
-    """How far the residual's level in each place lies above what the noise model predicts."""
-
-    screen: Screen
-    by_depth: np.ndarray  # (depth,)
-    energy: np.ndarray  # (u, v, depth) of the residual over its level, summed over channels
-
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        """(position,) power ratios."""
-        return np.interp(self.screen.region.levelled(positions)[:, 2], self.screen.axes[2], self.by_depth)
+def _vertex(before: np.ndarray, middle: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Offset in steps, and height, of the top of the parabola through three values."""
+    offset = np.clip((after - before) / np.maximum(2 * (2 * middle - before - after), 1e-9), -0.7, 0.7)
+    return offset, middle + offset * (after - before) / 4

@@ -12,7 +12,7 @@ from sarsparse.bayes import Posterior, fbmp_gram
 from sarsparse.imaging.look.fit import Curvature, Fit, Jacobian
 from sarsparse.imaging.look.population import Evidence, Population, gaussian_penalty
 from sarsparse.imaging.look.returns import SHAPES, Returns
-from sarsparse.imaging.look.screen import NoiseMap
+from sarsparse.imaging.look.survey import NoiseMap
 
 
 def fitted_evidence(fit: Fit, curvature: Curvature, noise: NoiseMap) -> Evidence:
@@ -26,15 +26,34 @@ def fitted_evidence(fit: Fit, curvature: Curvature, noise: NoiseMap) -> Evidence
 
 
 @dataclass(frozen=True)
+class Offer:
+    """Sources are numbered through the fitted returns and then the candidates."""
+
+    doubtful: np.ndarray  # (fitted return,) whether FBMP may drop it
+    candidates: Returns
+    source: np.ndarray  # (candidate,) what each is a rival of, or −1
+
+    @property
+    def replaces(self) -> np.ndarray:
+        """(candidate,) whether it is a rival of a fitted return."""
+        return (self.source >= 0) & (self.source < len(self.doubtful))
+
+    @property
+    def rivalries(self) -> np.ndarray:
+        """(pair, 2) positions among the doubtful returns followed by the candidates."""
+        column = np.append(np.cumsum(self.doubtful) - 1, self.doubtful.sum() + np.arange(len(self.source)))
+        return np.column_stack([column[len(self.doubtful) :], column[self.source]])[self.source >= 0]
+
+
+@dataclass(frozen=True)
 class Selection:
     """The posterior over which columns are real. The fit's doubtful returns come first."""
 
     doubtful: np.ndarray  # (fitted return,) bool
     columns: Evidence
-    gram: np.ndarray  # (channel, column, column)
-    correlation: np.ndarray  # (channel, column)
+    gram: np.ndarray  # (channel, column, column) with the sure returns held still
+    correlation: np.ndarray  # (channel, column) likewise
     variance: np.ndarray  # (column,) prior variance of the amplitudes
-    unit: np.ndarray  # (column, channel) amplitude of a return whose coefficient is 1
     posterior: Posterior
 
     @property
@@ -43,61 +62,58 @@ class Selection:
         present = self.posterior.evaluate(np.arange(self.doubtful.sum()))[0]
         return float(self.posterior.log_joint[0] - present)
 
-    def returns(self, support: np.ndarray) -> Returns:
-        """The columns of a hypothesis, with their amplitudes under it."""
+    def best(self, fit: Fit) -> tuple[Returns, Returns]:
+        """The fitted returns that the best hypothesis keeps, and its new ones.
+
+        Their amplitudes are those that fit best while the sure returns hold still.
+        """
+        support = np.sort(self.posterior.supports[0])
         block = self.gram[:, support][:, :, support] + np.diag(1 / self.variance[support])
         mean = np.linalg.solve(block, self.correlation[:, support, None])[..., 0].T
-        return Returns(self.columns.returns.shape[support], mean * self.unit[support])
+        chosen = Returns(self.columns.returns.shape[support], mean / np.sqrt(fit.problem.precision))
+        new = support >= self.doubtful.sum()
+        return fit.returns[~self.doubtful] + chosen[~new], chosen[new]
 
 
 def select(
-    fit: Fit,
-    curvature: Curvature,
-    noise: NoiseMap,
-    population: Population,
-    doubtful: np.ndarray,
-    candidates: Evidence,
-    source: np.ndarray,
-    temperature: float = 1.0,
+    fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, offer: Offer, temperature: float
 ) -> Selection:
-    """Search the subsets of the `doubtful` fitted returns and the `candidates`.
+    """Search the subsets of an offer's doubtful returns and candidates.
 
-    Args:
-        source: (candidate,) the fitted return that each would replace, or −1.
-        temperature: raises the noise, to stand for strong returns that are not yet fitted well.
+    `temperature` raises the noise, to stand for strong returns that are not yet fitted well.
     """
-    problem = fit.problem
-    returns = fit.returns[doubtful] + candidates.returns
+    problem, doubtful = fit.problem, offer.doubtful
+    returns = fit.returns[doubtful] + offer.candidates
     opened = doubtful.sum()
-    gram = _conditional_gram(curvature, returns, doubtful)
+    plain, gram = _grams(curvature, returns, doubtful)
     root = np.sqrt(problem.precision)
     residual = (problem.response.correlate(returns, fit.pulled)[..., 0] * root).T
-    correlation = residual + np.matvec(gram[:, :, :opened], (returns.amplitude[:opened] * root).T)
+    present = (returns.amplitude[:opened] * root).T
 
     # Each column's prior is matched to the population at the amplitude that it would take.
     norm = np.maximum(np.einsum("cii->i", gram).real / len(gram), 1e-6)
     amplitude = returns.amplitude * root
-    alone = opened + np.flatnonzero(source < 0)
+    alone = opened + np.flatnonzero(~offer.replaces)
     amplitude[alone] = residual.T[alone] / norm[alone, None]
     scale = np.sqrt(temperature * noise.at(returns.position))
     columns = Evidence(Returns(returns.shape, amplitude / root), amplitude / scale[:, None], norm)
     power = abs(columns.amplitude) ** 2
     variance = np.maximum(power.mean(axis=1), 1)
     own_penalty = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
-    correlation = correlation / scale
     posterior = fbmp_gram(
         gram,
-        correlation,
+        (residual + np.matvec(gram[:, :, :opened], present)) / scale,
         log_odds=population.penalty(columns) - own_penalty,
         signal_var=variance,
         noise_var=1.0,
-        start=np.arange(opened),
+        start=np.arange(opened) if temperature == 1 else None,
     )
-    return Selection(doubtful, columns, gram, correlation, variance, scale[:, None] / root, posterior)
+    correlation = residual + np.matvec(plain[:, :, :opened], present)
+    return Selection(doubtful, columns, plain, correlation, variance * scale**2, posterior)
 
 
-def _conditional_gram(curvature: Curvature, returns: Returns, doubtful: np.ndarray) -> np.ndarray:
-    """(channel, column, column) Gram matrix of what the sure part of the fit cannot absorb.
+def _grams(curvature: Curvature, returns: Returns, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(channel, column, column) Gram matrices: plain, and of what the sure part of the fit cannot absorb.
 
     The fit's parameters are real, so its Schur complement is not quite circular. This is its circular part.
     """
@@ -106,7 +122,8 @@ def _conditional_gram(curvature: Curvature, returns: Returns, doubtful: np.ndarr
     free[:, SHAPES:] = True
     jacobian = Jacobian.of(problem, returns, free)
     products = (a.products(b) for a, b in zip(jacobian.columns, jacobian.whitened, strict=True))
-    gram = problem.by_channel([in_range * in_track for in_range, in_track in products])
+    plain = problem.by_channel([in_range * in_track for in_range, in_track in products])
+    gram = plain.copy()
 
     absorbed = curvature.absorbed(jacobian, doubtful)
     absorbed = np.ascontiguousarray(absorbed).view(complex).reshape(len(absorbed), len(returns), len(gram))
@@ -116,4 +133,4 @@ def _conditional_gram(curvature: Curvature, returns: Returns, doubtful: np.ndarr
     gram = (gram + gram.conj().swapaxes(1, 2)) / 2
     # Rounding in single precision must not leave it indefinite.
     lowest = np.linalg.eigvalsh(gram).min(initial=0)
-    return gram - lowest * np.eye(len(returns))
+    return plain, gram - lowest * np.eye(len(returns))

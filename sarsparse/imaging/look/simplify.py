@@ -1,24 +1,32 @@
-"""Simpler explanations of a fit: one return for a close pair, and points for a short line.
+"""Simpler explanations of a fit: one return for a close pair, a line for a row, and points for a short line.
 
 Wald's test misjudges returns that can stand in for each other, so these are settled by fitting both
 explanations to their own neighbourhood and comparing Laplace's approximation of the evidence.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from sarsparse.imaging.look import lines
+from sarsparse.imaging.look.candidates import weigh
 from sarsparse.imaging.look.fit import Curvature, Fit, refine
-from sarsparse.imaging.look.population import Evidence, Population
-from sarsparse.imaging.look.returns import SHAPES, Returns
-from sarsparse.imaging.look.screen import NoiseMap
+from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
+from sarsparse.imaging.look.returns import Returns
+from sarsparse.imaging.look.selection import fitted_evidence
+from sarsparse.imaging.look.survey import NoiseMap
 
-SURE = 12.0  # ln odds beyond which a return is not doubted
-_PAIR = 1.0  # cells: returns this near can stand in for each other
-_NEIGHBOURHOOD = 1.6  # cells: returns this near are fitted again
+PAIR = 1.0  # cells: returns this near can stand in for each other
+_NEIGHBOURHOOD = 1.4  # cells: returns this near are fitted again
+_ROW = (0.5, 2.2, 0.5)  # cells: the largest gaps in u, v and w within a row that might be a line
 _MOST_POINTS = 4  # that a line is compared with
+_UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
+_PASSES = 4
+
+Options = Callable[[Fit, Returns], list[Returns]]  # from the fit without some returns, and those returns
 
 
 @dataclass(frozen=True)
@@ -32,48 +40,112 @@ class Alternative:
     log_odds: float  # over the present fit
 
 
-def alternatives(fit: Fit, found: Evidence, noise: NoiseMap, population: Population) -> list[Alternative]:
-    """The simpler explanations that are not ruled out, likeliest first."""
-    returns, region = fit.returns, fit.problem.region
-    places = region.in_cells(returns.position)
-    distance = cdist(places, places) + np.diag(np.full(len(places), np.inf))
-    odds = population.log_odds(found)
+class Simplifier:
+    """Tries simpler explanations, and remembers the questions that had a clear answer."""
 
-    swaps: dict[tuple[int, ...], list[Returns]] = {}
-    for weak in np.flatnonzero((odds < 2 * SURE) & (distance.min(axis=1, initial=np.inf) < _PAIR)):
-        pair = sorted([weak, distance[weak].argmin()])
-        swaps[tuple(pair)] = [_merged(returns[pair])]
-    for line in np.flatnonzero(returns.is_line):
-        cells = returns.length[line] / region.cell[1]
-        counts = range(max(int(cells) - 1, 1), min(int(cells) + 1, _MOST_POINTS) + 1)
-        swaps[line,] = [lines.as_points(fit, returns[[line]], count) for count in counts]
+    def __init__(self, find_lines: bool) -> None:
+        self.find_lines = find_lines
+        self.close_calls: list[Alternative] = []  # that lost narrowly to the last fit
+        self._answered: list[np.ndarray] = []
 
-    tried = []
-    for indices, options in swaps.items():
-        replaced = np.array(indices)
-        near = (
-            distance[replaced].min(axis=0)
-            < _NEIGHBOURHOOD + returns.length[replaced].max() / region.cell[1] / 2
-        )
+    def simplified(
+        self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, tolerance: float
+    ) -> tuple[Fit, Curvature]:
+        """The fit after every simpler explanation that the evidence prefers."""
+        for _ in range(_PASSES):
+            odds = population.log_odds(fitted_evidence(fit, curvature, noise))
+            tried = [
+                a
+                for question in self._questions(fit, odds, noise)
+                for a in self._answer(fit, *question, noise, population)
+            ]
+            tried.sort(key=lambda alternative: -alternative.log_odds)
+            if not tried or tried[0].log_odds <= 0:
+                self.close_calls = tried
+                break
+            fit, curvature = refine(Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), tolerance)
+        return fit, curvature
+
+    def _questions(self, fit: Fit, odds: np.ndarray, noise: NoiseMap) -> Iterator[tuple[np.ndarray, Options]]:
+        returns, region = fit.returns, fit.problem.region
+        gaps = _gaps(fit)
+        distance = np.linalg.norm(gaps, axis=2) + np.diag(np.full(len(returns), np.inf))
+        weak = np.flatnonzero((odds < 2 * SURE) & (distance.min(axis=1, initial=np.inf) < PAIR))
+        for pair in sorted({tuple(sorted([index, distance[index].argmin()])) for index in weak}):
+            yield np.array(pair), _merged
+        for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
+            yield np.array([line]), _split
+        if self.find_lines and len(returns):
+            labels = connected_components((gaps < _ROW[: region.dimensions]).all(axis=2), directed=False)[1]
+            for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
+                yield np.flatnonzero(labels == label), lambda without, row: _joined(without, row, noise)
+
+    def _answer(
+        self, fit: Fit, replaced: np.ndarray, options: Options, noise: NoiseMap, population: Population
+    ) -> list[Alternative]:
+        """The options for `replaced` that are not ruled out."""
+        returns = fit.returns
+        places = fit.problem.region.in_cells(returns.position[replaced])
+        if any(
+            old.shape == places.shape and cdist(old, places).min(axis=1).max() < _UNMOVED
+            for old in self._answered
+        ):
+            return []
+        near = np.linalg.norm(_gaps(fit)[replaced], axis=2).min(axis=0) < _NEIGHBOURHOOD
         neighbours = np.setdiff1d(np.flatnonzero(near), replaced)
-        if options:
-            present = _isolated(fit, returns[replaced] + returns[neighbours])
-            level = noise.at(returns.position[replaced]).mean()
-            baseline = _log_evidence(*refine(present, 0.1), population, level)
-        for option in options:
-            other, curvature = refine(Fit(present.problem, option + returns[neighbours], fit.terms), 0.1)
+        present = _isolated(fit, returns[replaced] + returns[neighbours])
+        level, found = noise.at(returns.position[replaced]).mean(), []
+        if choices := options(Fit(present.problem, returns[neighbours], fit.terms), returns[replaced]):
+            baseline = _log_evidence(*refine(present, 0.3, steps=4), population, level)
+        for option in choices:
+            other, curvature = refine(
+                Fit(present.problem, option + returns[neighbours], fit.terms), 0.3, steps=10
+            )
             gain = _log_evidence(other, curvature, population, level) - baseline
-            new, moved = other.returns[: len(option)], other.returns[len(option) :]
-            tried.append(Alternative(replaced, new, neighbours, moved, gain))
-    return sorted((a for a in tried if a.log_odds > -SURE), key=lambda a: -a.log_odds)
+            if gain > -SURE:
+                new, moved = other.returns[: len(option)], other.returns[len(option) :]
+                found.append(Alternative(replaced, new, neighbours, moved, gain))
+        if not found:
+            self._answered.append(places)
+        return found
 
 
-def _merged(pair: Returns) -> Returns:
+def _gaps(fit: Fit) -> np.ndarray:
+    """(return, return, dimension) in cells; in v, between the ends of lines."""
+    returns = fit.returns
+    gaps = abs(returns.position[:, None] - returns.position)
+    gaps[..., 1] = np.maximum(gaps[..., 1] - (returns.length[:, None] + returns.length) / 2, 0)
+    return fit.problem.region.in_cells(gaps)
+
+
+def _merged(without: Fit, pair: Returns) -> list[Returns]:
     power = (abs(pair.amplitude) ** 2).sum(axis=1)
     if pair.is_line.any():
-        return pair[[power.argmax()]]
+        return [pair[[power.argmax()]]]
     shape = np.average(pair.shape, axis=0, weights=power + 1e-30)
-    return Returns(shape[None], pair.amplitude.sum(axis=0, keepdims=True))
+    return [Returns(shape[None], pair.amplitude.sum(axis=0, keepdims=True))]
+
+
+def _split(without: Fit, line: Returns) -> list[Returns]:
+    cells = int(line.length[0] / without.problem.region.cell[1])
+    counts = range(max(cells - 1, 1), min(cells + 1, _MOST_POINTS) + 1)
+    return [lines.as_points(without, line, count) for count in counts]
+
+
+def _joined(without: Fit, row: Returns, noise: NoiseMap) -> list[Returns]:
+    """A line for the row, with up to two of its points if the line leaves them clearly unexplained."""
+    points = Returns.points(row.position, row.amplitude.shape[1])
+    middle = points[np.argsort(row.position[:, 1])[len(row) // 2 :][:1]]
+    if not len(line := lines.propose_lines(without, middle, faithful=0.5)):
+        return []
+    option = weigh(without, noise, line, steps=1).returns
+    for _ in range(min(len(row) - 2, 2)):
+        fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 1.0, steps=4)
+        left = weigh(fit, noise, points, steps=1)
+        if left.energy.max() < 2 * DETECTABLE:
+            break
+        option = fit.returns[: len(option)] + left.returns[[left.energy.argmax()]]
+    return [option]
 
 
 def _isolated(fit: Fit, returns: Returns) -> Fit:
@@ -86,20 +158,19 @@ def _isolated(fit: Fit, returns: Returns) -> Fit:
 def _log_evidence(fit: Fit, curvature: Curvature, population: Population, level: float) -> float:
     """Each return's own penalty, the misfit, and the volume that their correlation adds."""
     returns = fit.returns
-    owner, parameter = np.nonzero(fit.free)
-    norm = curvature.matrix.diagonal()[parameter == SHAPES] / (2 * fit.problem.precision[0])
-    found = Evidence(returns, returns.amplitude * np.sqrt(fit.problem.precision / level), norm)
+    owner, _ = np.nonzero(fit.free)
+    found = Evidence(returns, returns.amplitude * np.sqrt(fit.problem.precision / level), curvature.norms)
     separate = np.linalg.slogdet(curvature.matrix * (owner[:, None] == owner))[1]
     volume = separate / 2 - np.log(curvature.factor.diagonal()).sum()
     return float(population.penalty(found).sum() - fit.cost / level + volume)
 
 
-def adopt(returns: Returns, options: list[Alternative]) -> Returns | None:
-    """`returns` with each better explanation that does not clash with a likelier one, or None if none is."""
+def _adopted(returns: Returns, options: list[Alternative]) -> Returns:
+    """`returns` with each better explanation that does not clash with a likelier one."""
     touched, added = np.zeros(len(returns), bool), returns[:0]
     for option in options:
         members = np.append(option.replaced, option.neighbours)
         if option.log_odds > 0 and not touched[members].any():
             touched[members] = True
             added += option.returns + option.moved
-    return returns[~touched] + added if touched.any() else None
+    return returns[~touched] + added

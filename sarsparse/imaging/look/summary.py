@@ -7,7 +7,7 @@ import numpy as np
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
 from sarsparse.imaging.look import rivals
-from sarsparse.imaging.look.candidates import height_lobes
+from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SLOPE
 from sarsparse.imaging.look.rivals import Components, Rival
 from sarsparse.imaging.look.search import Solution
@@ -101,9 +101,8 @@ def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, A
         "odd_probability": odd,
         "sigma_length": line_errors[:, 0],
         "sigma_heading_deg": np.degrees(line_errors[:, 1]),
-        "energy_share": energy / solution.energy,
-        "misfit": noise.screen.around(noise.energy, found.returns.position, 1).mean(axis=1)
-        / len(problem.precision),
+        "energy_share": energy / Fit(problem, found.returns[:0], 0 * solution.fit.terms).misfit,
+        "misfit": noise.screen.around(noise.energy, found.returns.position, 1) / len(problem.precision),
     }
 
 
@@ -111,7 +110,7 @@ _SHARED = ("group", "covariance", "snr_db", "amplitude", "length", "heading_deg"
 
 
 def _odd_probability(solution: Solution, parts: Components) -> np.ndarray:
-    population = solution.population
+    population = solution.proposer.population
     margin = np.pi / 2 - abs(population.channel_phase) - 2 * population.channel_phase_error
     if not population.copolar or margin < _TOSS_UP:
         return np.full(len(parts.inclusion), np.nan)
@@ -155,11 +154,11 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
     rise, channels = spot.view.frame[2, 2], len(problem.precision)
     energy = solution.noise.screen.inside(solution.noise.energy)
     kurtosis = np.mean(energy**2) / np.mean(energy) ** 2 * channels / (channels + 1)
-    offsets, coherence = height_lobes(problem.region, weakest=0)
+    offsets, coherence = solution.proposer.pattern.lobes_within(np.ptp(problem.region.depths))
     return {
         "plane_z": np.nan if problem.region.plane is None else problem.region.plane,
         "height_sidelobe_db": 20 * np.log10(coherence.max()) if len(offsets) else np.nan,
-        "height_sidelobe_offset": rise * offsets[coherence.argmax()] if len(offsets) else np.nan,
+        "height_sidelobe_offset": rise * abs(offsets[coherence.argmax()]) if len(offsets) else np.nan,
         "noise": spot.scale / np.sqrt(problem.precision),
         "clutter_db": 10 * np.log10(ground.ratio) if ground else np.nan,
         "ground_z": spot.center[2] + rise * ground.depth if ground else np.nan,
@@ -170,7 +169,7 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
 
 
 def _calibration(solution: Solution) -> dict[str, Any]:
-    fit, population = solution.fit, solution.population
+    fit, population = solution.fit, solution.proposer.population
     gains, view = fit.problem.gains, fit.problem.response.spot.view
     passes = len(gains.pass_ids)
     log = np.zeros((fit.problem.response.channels, 2 * passes * len(PLACES)), np.complex64)

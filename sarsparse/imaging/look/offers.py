@@ -1,0 +1,96 @@
+"""What FBMP is offered in a round: the residual's peaks, hidden returns, and rivals of what is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from sarsparse.imaging.look import lines
+from sarsparse.imaging.look.candidates import HeightPattern, disguised, height_rivals, weigh
+from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
+from sarsparse.imaging.look.returns import Returns
+from sarsparse.imaging.look.screen import Peaks
+from sarsparse.imaging.look.selection import Offer
+from sarsparse.imaging.look.simplify import PAIR, Alternative
+from sarsparse.imaging.look.survey import NoiseMap
+
+_BROAD = 0.25  # breadth of a peak that may be a line
+_HOPELESS = -5.0  # ln odds of a candidate not worth weighing
+_MOST_PEAKS = 200  # in one round, or half as many as are fitted if that is more
+
+
+class Proposer:
+    """Makes the offers of a look, learning the population as it goes."""
+
+    def __init__(self, population: Population, find_lines: bool) -> None:
+        self.population, self.find_lines = population, find_lines
+        self.region = population.region
+        self.pattern = HeightPattern(self.region)
+        self._tried = np.empty((0, self.region.dimensions))
+
+    def remember(self, taken: Returns) -> None:
+        """Never offer these places again: if they come back, the joint fit has turned them down."""
+        self._tried = np.vstack([self._tried, self.region.in_cells(taken.position)])
+
+    def _untried(self, returns: Returns) -> np.ndarray:
+        return cdist(self.region.in_cells(returns.position), self._tried).min(axis=1, initial=np.inf) > 0.4
+
+    def offer(
+        self,
+        fit: Fit,
+        found: Evidence,
+        noise: NoiseMap,
+        peaks: Peaks,
+        options: list[Alternative],
+        temperature: float,
+    ) -> Offer:
+        """Rivals are only sought at a `temperature` of 1, when the search is down to the noise."""
+        candidates = self._from_peaks(fit, noise, peaks, temperature)
+        source = np.full(len(candidates), -1)
+        doubtful = np.zeros(len(fit.returns) + len(candidates), bool)
+        if temperature > 1:
+            self.population = self.population.placed(fit.returns)
+        else:
+            weighed = weigh(fit, noise, candidates, steps=1)
+            rivals, of = self._rivals(fit, noise, found + weighed)
+            candidates, source = weighed.returns + rivals.returns, np.append(source, of)
+            doubtful[of] = True
+            for option in options:
+                candidates += option.returns
+                source = np.append(source, np.full(len(option.returns), option.replaced[0]))
+                doubtful[option.replaced] = True
+
+        suspects = disguised(fit.returns, self.region, self.pattern)
+        suspects = suspects[self._untried(suspects)]
+        places = self.region.in_cells(fit.returns.position)
+        paired = (cdist(places, places) < PAIR).sum(axis=1) > 1
+        doubtful = doubtful[: len(places)] | ((self.population.log_odds(found) < SURE) & ~paired)
+        return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)))
+
+    def _rivals(self, fit: Fit, noise: NoiseMap, everything: Evidence) -> tuple[Evidence, np.ndarray]:
+        fitted = np.arange(len(everything.norm)) < len(fit.returns)
+        for _ in range(3):
+            odds = self.population.log_odds(everything)
+            self.population = self.population.learned(everything, expit(np.where(fitted, abs(odds), odds)))
+        hopeful = np.flatnonzero(self.population.log_odds(everything) > _HOPELESS / 2)
+        rivals, of = height_rivals(fit, noise, everything[hopeful], fitted[hopeful], self.pattern)
+        return rivals, hopeful[of]
+
+    def _from_peaks(self, fit: Fit, noise: NoiseMap, peaks: Peaks, temperature: float) -> Returns:
+        channels = fit.problem.response.channels
+        places = Returns.points(peaks.position, channels)
+        # A peak between lattice points reads low, so its odds are judged kindly.
+        amplitude = np.sqrt(1.15 * peaks.energy / temperature / channels)[:, None] * np.ones(channels)
+        odds = replace(self.population, copolar=False).log_odds(
+            Evidence(places, amplitude, np.ones(len(places)))
+        )
+        wanted = np.flatnonzero(self._untried(places) & (odds > (_HOPELESS if temperature == 1 else 0)))
+        wanted = wanted[: max(_MOST_PEAKS, len(fit.returns) // 2)]
+        points = places[wanted]
+        broad = (peaks.breadth[wanted] > _BROAD) & (peaks.energy[wanted] > 2 * DETECTABLE)
+        if self.find_lines and broad.any() and len(proposed := lines.propose_lines(fit, points[broad])):
+            apart = ~lines.covered(fit, proposed, points.position)
+            return weigh(fit, noise, proposed, steps=1).returns + points[apart]
+        return points

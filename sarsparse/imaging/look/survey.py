@@ -1,0 +1,88 @@
+"""Surveying the residual: its image, and what that says of the noise and the clutter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.special import poch
+
+from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.noise import Whitener, find_ground
+from sarsparse.imaging.look.population import DETECTABLE
+from sarsparse.imaging.look.screen import Screen
+
+_WINDOW = 32.0  # a round takes peaks down to this ratio below its strongest, which is above most artefacts
+_DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest return
+_PATCH = 2.5  # cells over which the ground's brightness is averaged
+_CONTRAST = 5.0  # how far a patch of ground may outshine the rest; what is brighter is told as returns
+
+
+def temperature_for(top: float) -> float:
+    """How far to raise the noise, so that only peaks within the window below energy `top` are taken."""
+    return max(float(top) / _WINDOW / DETECTABLE, 1.0)
+
+
+@dataclass(frozen=True)
+class NoiseMap:
+    """How far the residual's level in each place lies above what the whitener expects."""
+
+    screen: Screen
+    by_depth: np.ndarray  # (depth,)
+    terrain: np.ndarray  # (u, v) brightness of the ground over its typical brightness, 1 or more
+    grounded: np.ndarray  # (depth,) the share of the level that comes from the ground
+    energy: np.ndarray  # (u, v, depth) of the residual over that level, summed over channels
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """(position,) power ratios."""
+        u, v, depth = self.screen.nearest(positions).T
+        return self.by_depth[depth] * (1 + self.grounded[depth] * (self.terrain[u, v] - 1))
+
+
+class Surveyor:
+    """Keeps the noise model of one look up to date."""
+
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self._strongest = np.zeros(len(screen.region.spot.polarizations))  # power of the brightest place yet
+
+    def survey(self, fit: Fit) -> tuple[Fit, NoiseMap]:
+        """`fit` under the noise and clutter that its residual shows, and the residual's image."""
+        fit, power, norms = self._image_over_ground(fit)
+        brightest = power.max(axis=(1, 2, 3))
+        self._strongest = np.maximum(self._strongest, brightest)
+        typical = np.maximum(self.screen.typical(power, norms), self._strongest[:, None] / _DYNAMIC_RANGE)
+        precision = 1 / np.median(typical, axis=1)
+        fit = fit.under(precision=precision, amplitude_variance=4 * (self._strongest * precision).max())
+
+        # Strong returns that are not yet fitted raise the level near them, which is no noise.
+        temperature = temperature_for(brightest @ precision)
+        by_depth = np.maximum(precision @ typical / len(precision) / temperature, 1)
+        energy = self.screen.energy(power, precision[:, None] / by_depth, norms)
+        terrain, grounded = np.ones(energy.shape[:2], np.float32), np.zeros(len(by_depth), np.float32)
+        if fit.problem.whitener.ground or self.screen.region.plane is not None:
+            grounded += 1 - norms[2] / norms[2].max() if fit.problem.whitener.ground else 1
+            layer = energy[..., grounded.argmax()]
+            terrain = np.maximum(self._terrain(layer, norms, len(precision)) / temperature, 1)
+            energy /= 1 + grounded * (terrain[..., None] - 1)
+        return fit, NoiseMap(self.screen, by_depth, terrain, grounded, energy)
+
+    def _terrain(self, layer: np.ndarray, norms: list[np.ndarray], channels: int) -> np.ndarray:
+        """Local level of the ground's layer, from its mean magnitude, which a few returns hardly raise."""
+        lit = np.outer(norms[0], norms[1])
+        width = _PATCH * self.screen.region.cell[0] / self.screen.steps[0]
+        magnitude = gaussian_filter(np.sqrt(layer * lit), width) / gaussian_filter(lit + 1e-6, width)
+        return np.minimum((magnitude / poch(channels, 0.5)) ** 2, _CONTRAST).astype(np.float32)
+
+    def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray]]:
+        """Clutter shows in the image without its whitener; if there is any, image again with it."""
+        screen, response = self.screen, fit.problem.response
+        turn = fit.gain and [gain / abs(gain) for gain in fit.gain]
+        if fit.problem.whitener.ground or turn:
+            fit = Fit(replace(fit.problem, whitener=Whitener(response), turn=turn), fit.returns, fit.terms)
+        power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
+        typical = screen.typical(power, norms) + 1e-30
+        profile = (typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)
+        if ground := find_ground(response, screen.axes[2], profile):
+            fit = Fit(replace(fit.problem, whitener=Whitener(response, ground)), fit.returns, fit.terms)
+            power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
+        return fit, power, norms
