@@ -27,7 +27,7 @@ def _run(command: str, arguments: dict[str, Any]) -> None:
         provide_caches()
         from sarsparse.cli.inputs import grouped
 
-        arguments = grouped(arguments)  # first, so that a box past the limit is refused at once
+        arguments = grouped(arguments)
         import_module(f"sarsparse.cli.commands.{command}").run(**arguments)
 
 

@@ -1,6 +1,7 @@
 """From the options of a command to its boxes, its data and its cluster."""
 
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -67,7 +68,8 @@ class Boxes:
     targets: Path | None = None
 
     def __post_init__(self) -> None:
-        Grid(self.center or (0, 0, 0), self.size or (0, 0, 0), self.spacing)
+        if self.center and not self.targets:
+            self.grid()  # refuses a bad one before the solver is imported
 
     def grid(self) -> Grid:
         """The one box."""
@@ -112,6 +114,7 @@ def cluster(address: str | None) -> Iterator[Any]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('--scheduler needs Dask: pip install "sarsparse[cluster]"') from None
+    logging.getLogger("distributed.client").disabled = True  # it logs a traceback for what it also raises
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -49,9 +49,13 @@ def plain_errors() -> Iterator[None]:
         raise  # click ends quietly
     except (InputError, OSError) as error:
         raise click.ClickException(_inert(str(error))) from None
-    except MemoryError as error:
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "malloc" not in str(error):  # as FINUFFT runs out
+            raise
         advice = "use a smaller box, a larger spacing, narrower looks or fewer workers"
-        raise click.ClickException(f"out of memory ({error or 'no more was to be had'}): {advice}") from None
+        raise click.ClickException(
+            f"out of memory ({str(error) or 'an allocation failed'}): {advice}"
+        ) from None
     except KeyboardInterrupt:
         say("Interrupted.", aside=True)
         sys.exit(_INTERRUPTED)

@@ -20,6 +20,7 @@ from sarsparse.imaging.wording import counted
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import polarizations, track_pulses, tracks
 
+MAX_LOOK_WIDTH = 45  # degrees; past it a spotlight no longer holds a point as one
 _FEWEST_PULSES = 4  # in the longest track of a usable look
 _LEAST_SHARE = 0.1  # of the longest track of the fullest look, likewise; below it cross-range is a blur
 _CHECKED_LOOKS = 13  # before the run; a prime, so that they do not all see a box's sides alike
@@ -37,6 +38,11 @@ class PhaseHistoryLooks:
     ) -> None:
         width = geometry.LOOK_WIDTH if look_width is None else look_width
         self._ph, self._looks = ph, geometry.split_looks(ph, width, overlap or 0.0)
+        if (widest := self._looks[0].width) > MAX_LOOK_WIDTH + 1e-6:
+            raise InputError(
+                f"the looks would be {widest:.1f}° wide and the limit is {MAX_LOOK_WIDTH}°: "
+                "use a smaller look width"
+            )
         self._left_out: dict[int, str] = {}
         self._dead = np.zeros(ph.sizes["pulse"], bool)
         self.count = len(self._looks)
