@@ -40,10 +40,10 @@ def dead_pulses(ph: xr.Dataset, dead: np.ndarray) -> list[str]:
     return [f"Left out for being zero or not a number: {counted(int(dead.sum()), 'pulse')} of {passes}."]
 
 
-def left_out(look: Look, reason: str) -> str:
-    """That a look was not solved."""
+def about_look(look: Look, remark: str) -> str:
+    """A sentence with the look, by number and azimuth, for its subject."""
     span = f"{look.start:.1f}–{(look.start + look.width) % 360 or 360:.1f}°"
-    return f"Look {look.index} (azimuth {span}) was left out: {reason}."
+    return f"Look {look.index} (azimuth {span}) {remark}."
 
 
 def no_height(result: xr.Dataset) -> list[str]:

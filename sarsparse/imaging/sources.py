@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,9 +14,9 @@ from sarsparse.dictionary.spotlight import Spotlight, spotlight
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging import notes
+from sarsparse.imaging.cutting import Cut, cut_look, outline
 from sarsparse.imaging.scheduling import Job
 from sarsparse.imaging.spotlights import unpack
-from sarsparse.imaging.wording import counted
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import polarizations, track_pulses, tracks
 
@@ -43,7 +43,8 @@ class PhaseHistoryLooks:
                 f"the looks would be {widest:.1f}° wide and the limit is {MAX_LOOK_WIDTH}°: "
                 "use a smaller look width"
             )
-        self._left_out: dict[int, str] = {}
+        self._remarks: dict[int, str] = {}
+        self._left_out = 0
         self._dead = np.zeros(ph.sizes["pulse"], bool)
         self.count = len(self._looks)
         self.settings: dict[str, Any] = {"look_width": float(width), "overlap": float(overlap or 0)}
@@ -53,16 +54,16 @@ class PhaseHistoryLooks:
         }
         self.settings |= json.loads(ph.attrs.get("selection", "{}"))
 
-        fullest = _outline(ph, max((look.pulses for look in self._looks), key=len))
+        fullest = outline(ph, max((look.pulses for look in self._looks), key=len))
         self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * max(map(len, track_pulses(fullest))))
         self.targets = [self._checked(target, fullest) for target in targets]
         self.holds_height = any(
-            geometry.aperture(outline, targets[0].grid.center).measures_height
-            for outline in self._usable(self._looks)
+            geometry.aperture(look, targets[0].grid.center).measures_height
+            for look in self._usable(self._looks)
         )
 
     def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[xr.Dataset]:
-        outlines = (_outline(self._ph, look.pulses) for look in looks)
+        outlines = (outline(self._ph, look.pulses) for look in looks)
         return (look for look in outlines if max(map(len, track_pulses(look))) >= self._fewest)
 
     def _checked(self, target: Target, fullest: xr.Dataset) -> Target:
@@ -78,52 +79,24 @@ class PhaseHistoryLooks:
         """A job for each look, made only when it is asked for."""
         for look in self._looks:
             part = self._ph.isel(pulse=look.pulses).drop_attrs(deep=False)
-            yield Job(partial(_cut, part, self.targets, self._fewest), partial(self._pass_on, look, receive))
+            yield Job(
+                partial(cut_look, part, self.targets, self._fewest), partial(self._pass_on, look, receive)
+            )
 
-    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: "_Cut") -> Iterable[Job]:
+    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: Cut) -> Iterable[Job]:
         self._dead[look.pulses[cut.dead]] = True
-        if cut.flaw:
-            self._left_out[look.index] = notes.left_out(look, cut.flaw)
-        if len(self._left_out) == self.count:
-            raise InputError(f"no look can be used. {self._left_out[look.index]}")
+        if cut.remark:
+            self._remarks[look.index] = notes.about_look(look, cut.remark)
+        self._left_out += not cut.spots
+        if self._left_out == self.count:
+            raise InputError(f"no look can be used. {self._remarks[look.index]}")
         return receive(look.index, cut.spots)
 
     def attrs(self) -> dict[str, Any]:
         """What a result keeps of its source, once the jobs are done."""
-        left_out = (self._left_out[index] for index in sorted(self._left_out))
-        said = [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *left_out]
+        remarks = (self._remarks[index] for index in sorted(self._remarks))
+        said = [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *remarks]
         return {"inputs": ""} | _kept(self._ph) | {"notes": "\n".join(said)}
-
-
-class _Cut(NamedTuple):
-    """What was made of one look."""
-
-    dead: np.ndarray  # (pulse,) whether it was left out
-    spots: list[Spotlight]  # one for each target, or none if the look has a flaw
-    flaw: str = ""
-
-
-def _cut(look: xr.Dataset, targets: list[Target], fewest: float) -> _Cut:
-    loaded, dead = list(tracks(look)), np.ones(look.sizes["pulse"], bool)
-    for track in loaded:
-        dead[track.pulses] = False
-    if not loaded:
-        return _Cut(dead, [], "every pulse is zero or not a number")
-    if (longest := max(len(track.pulses) for track in loaded)) < fewest:
-        return _Cut(dead, [], f"no pass has more than {counted(longest, 'live pulse')} in it")
-    if dead.any():  # they must not count toward the resolution
-        look = _outline(look, np.flatnonzero(~dead))
-    spots = []
-    for target in targets:
-        with notes.naming(target.name):
-            spots.append(replace(spotlight(look, target.grid, loaded=loaded), dead_pulses=int(dead.sum())))
-    return _Cut(dead, spots)
-
-
-def _outline(ph: xr.Dataset, pulses: np.ndarray) -> xr.Dataset:
-    """Some `pulses`, with ones for samples so that none is read or copied."""
-    ones = np.broadcast_to(np.complex64(1), (len(pulses), ph.sizes["sample"]))
-    return ph.drop_vars("signal").isel(pulse=pulses).assign(signal=(("pulse", "sample"), ones))
 
 
 class SavedLooks:

@@ -42,11 +42,17 @@ def test_gaps_and_unusable_looks_are_named_and_the_rest_is_solved(ph, grid, scen
         "Look 1 (azimuth 355.0",
         "zero or not a number",
         "Look 2",
-        "two live",
+        "no pass has more than",
         "576 pulses",
         "pass 2",
     ):
         assert words in result.attrs["notes"]
+
+
+def test_a_look_with_a_wide_hole_is_solved_on_its_fuller_side(ph, grid, scene):
+    result = ss.reconstruct(ph.isel(pulse=between(ph, 0, 1.2) | between(ph, 4, 5)), grid)
+    assert cdist(positions(result), scene[:2]).min(axis=1) == pytest.approx([0, 0], abs=0.15)
+    assert "was solved on 0.0–1.1° alone" in result.attrs["notes"]
 
 
 def test_data_with_no_usable_look_is_refused(ph, grid):
