@@ -295,13 +295,13 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
     raise np.linalg.LinAlgError("the normal matrix is not positive definite")
 
 
-def refine(fit: Fit, tolerance: float, steps: int = 15) -> tuple[Fit, Curvature]:
-    """Descend until a step promises less than `tolerance` nats. The curvature is that near the end.
+def refine(fit: Fit, temperature: float = 1.0, steps: int = 15) -> tuple[Fit, Curvature]:
+    """Descend until a step promises little beside noise at `temperature`. The curvature is that near the end.
 
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when the
     returns have moved far.
     """
-    curvature = Curvature(fit)
+    curvature, tolerance = Curvature(fit), temperature * (0.3 + 0.01 * len(fit.returns))
     history: list[tuple[np.ndarray, np.ndarray]] = []
     for _ in range(steps):
         step = _quasi_newton(curvature, history, fit.descent)

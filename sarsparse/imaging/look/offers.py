@@ -11,12 +11,12 @@ from sarsparse.imaging.look.candidates import HeightPattern, disguised, height_r
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
 from sarsparse.imaging.look.returns import Returns
-from sarsparse.imaging.look.screen import Peaks
 from sarsparse.imaging.look.selection import Offer
 from sarsparse.imaging.look.simplify import PAIR, Alternative
 from sarsparse.imaging.look.survey import NoiseMap
 
 _BROAD = 0.25  # breadth of a peak that may be a line
+_LEAST_PEAK = 5.0  # energy above the noise's mean that makes a peak worth a look
 _HOPELESS = -5.0  # ln odds of a candidate not worth weighing
 _MOST_PEAKS = 200  # in one round, or half as many as are fitted if that is more
 
@@ -42,12 +42,11 @@ class Proposer:
         fit: Fit,
         found: Evidence,
         noise: NoiseMap,
-        peaks: Peaks,
         options: list[Alternative],
         temperature: float,
     ) -> Offer:
         """Rivals are only sought at a `temperature` of 1, when the search is down to the noise."""
-        candidates = self._from_peaks(fit, noise, peaks, temperature)
+        candidates = self._from_peaks(fit, noise, temperature)
         source = np.full(len(candidates), -1)
         doubtful = np.zeros(len(fit.returns) + len(candidates), bool)
         if temperature > 1:
@@ -78,8 +77,13 @@ class Proposer:
         rivals, of = height_rivals(fit, noise, everything[hopeful], fitted[hopeful], self.pattern)
         return rivals, hopeful[of]
 
-    def _from_peaks(self, fit: Fit, noise: NoiseMap, peaks: Peaks, temperature: float) -> Returns:
+    def _from_peaks(self, fit: Fit, noise: NoiseMap, temperature: float) -> Returns:
         channels = fit.problem.response.channels
+        # A peak under a stronger one may be its sidelobe, and waits; but noise peaks must not hide faint ones.
+        share = 0.5 if noise.energy.max() < 3 * DETECTABLE else 1.0
+        peaks = noise.screen.peaks(
+            noise.energy, max(channels + _LEAST_PEAK, temperature * DETECTABLE / 3), share
+        )
         places = Returns.points(peaks.position, channels)
         # A peak between lattice points reads low, so its odds are judged kindly.
         amplitude = np.sqrt(1.15 * peaks.energy / temperature / channels)[:, None] * np.ones(channels)

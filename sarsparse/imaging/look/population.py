@@ -21,6 +21,7 @@ _STRENGTHS = 10 ** np.arange(0.7, 9, 0.4)  # mean power over the noise of each m
 _PURITY = 0.96  # correlation of HH with VV in an odd or an even bounce
 _WIDTHS = np.array([1.5, 2.2, 3.3, 5.0, 8.0])  # kernel widths to choose from, cells
 _LINE_VOLUME = 0.01  # prior share of lines, times the Laplace volume of length and heading at unit energy
+_VISIBLE = 10.0  # energy below which a return goes unnoticed
 _PSEUDO_COUNT = 2.0  # returns' worth of belief in the flat priors
 
 
@@ -60,7 +61,8 @@ class Population:
     bounces: np.ndarray  # weights of odd, even and unpolarised
     channel_phase: float  # of VV over HH in an odd bounce, rad, within ±π/2
     channel_phase_error: float  # rad
-    sites: np.ndarray  # (site, dimension) kernel centres, cells
+    sites: np.ndarray  # (site, dimension) where returns were seen, cells
+    centres: np.ndarray  # (site, dimension) of their kernels
     site_weights: np.ndarray  # (site,) expected returns in each kernel
     width: float  # of the kernels, cells
     scattered: float  # expected returns in the uniform part
@@ -69,7 +71,9 @@ class Population:
     def flat(cls, region: Region) -> "Population":
         copolar = region.spot.polarizations[:2] == ("HH", "VV")
         strengths, sites = _flat_strengths(), np.empty((0, region.dimensions))
-        return cls(region, copolar, strengths, np.full(3, 1 / 3), 0.0, np.inf, sites, np.empty(0), 1.0, 1.0)
+        return cls(
+            region, copolar, strengths, np.full(3, 1 / 3), 0.0, np.inf, sites, sites, np.empty(0), 1.0, 1.0
+        )
 
     def _by_bounce(self, found: Evidence) -> np.ndarray:
         """(return, bounce, strength) ln of prior weight times Bayes factor, less the energy."""
@@ -90,12 +94,14 @@ class Population:
         """A line's amplitude is that of the row of points, a cell apart, which it stands for."""
         return np.maximum(found.returns.length / self.region.cell[1], 1)
 
-    def _kernels(self, places: np.ndarray, sites: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    def _kernels(
+        self, places: np.ndarray, sites: np.ndarray, centres: np.ndarray, widths: np.ndarray
+    ) -> np.ndarray:
         """(width, place, site) density a cell. A site lends none to itself or its rivals in height."""
         apart = cdist(places[:, :2], sites[:, :2], "sqeuclidean") > 0.6**2
         variance = widths[:, None, None] ** 2
         peak = (2 * np.pi * variance) ** (-self.region.dimensions / 2)
-        return apart * peak * np.exp(-0.5 * cdist(places, sites, "sqeuclidean") / variance)
+        return apart * peak * np.exp(-0.5 * cdist(places, centres, "sqeuclidean") / variance)
 
     def _log_volume(self, found: Evidence) -> np.ndarray:
         """ln of the Laplace volume of the shape parameters, in cells."""
@@ -106,7 +112,7 @@ class Population:
     def penalty(self, found: Evidence) -> np.ndarray:
         """(return,) ln posterior odds that each is real, less its energy."""
         places = self.region.in_cells(found.returns.position)
-        near = self._kernels(places, self.sites, np.array([self.width]))[0] @ self.site_weights
+        near = self._kernels(places, self.sites, self.centres, np.array([self.width]))[0] @ self.site_weights
         density = near + self.scattered / self.region.cells
         return _log_sum(self._by_bounce(found)) + np.log(density) + self._log_volume(found)
 
@@ -128,7 +134,10 @@ class Population:
             return Population.flat(self.region)
         phased = self._with_channel_phase(found, probability) if self.copolar else self
         shares = phased._by_bounce(found)
-        counts = np.einsum("k,kbs->bs", probability, np.exp(shares - _log_sum(shares)[:, None, None]))
+        # Each return that is seen stands also for those of its strength that the noise has hidden.
+        seen = np.exp(-_VISIBLE / (1 + found.amplitude.shape[1] * _STRENGTHS))
+        shares = probability[:, None, None] * np.exp(shares - _log_sum(shares)[:, None, None]) / seen
+        counts, probability = shares.sum(axis=0), shares.sum(axis=(1, 2))
         strengths = (
             np.convolve(counts.sum(axis=0), [0.1, 0.8, 0.1], "same") + _PSEUDO_COUNT * _flat_strengths()
         )
@@ -154,13 +163,18 @@ class Population:
         """The kernel width and share under which each return is best foretold by the others."""
         total = probability.sum()
         clustered = np.array([0, 0.3, 0.6, 0.8, 0.9, 0.97])[:, None, None]
-        near = self._kernels(sites, sites, _WIDTHS) @ probability
+        near = self._kernels(sites, sites, sites, _WIDTHS) @ probability
         scattered = (1 - clustered) * total + 1
         fit = np.log(clustered * near + scattered / self.region.cells) @ probability
         share, width = np.unravel_index(fit.argmax(), fit.shape)
+        # Smoothing spreads the cloud. A step of each site toward its neighbours undoes most of that.
+        pull = self._kernels(sites, sites, sites, _WIDTHS[[width]])[0] * probability
+        own = (2 * np.pi * _WIDTHS[width] ** 2) ** (-self.region.dimensions / 2)
+        centres = (pull @ sites + own * sites) / (pull.sum(axis=1, keepdims=True) + own)
         return replace(
             self,
             sites=sites,
+            centres=centres,
             site_weights=probability * clustered[share].item(),
             width=float(_WIDTHS[width]),
             scattered=scattered[share].item(),

@@ -12,9 +12,6 @@ from sarsparse.imaging.look.response import Samples
 from sarsparse.imaging.look.returns import Returns
 
 _TOLERANCE = 1e-2  # of the transform: it only has to find peaks
-_DWARFED = float(
-    __import__("os").environ.get("DW", 0.99)
-)  # a peak this far below another at the same u and v waits until that one is fitted
 _DIMMEST = 0.01  # places that the shield dims more than this are not searched
 
 
@@ -105,10 +102,10 @@ class Screen:
         """`energy` a cell or so apart, inside the box's own span in u and v."""
         return energy[self._inner[0]][:, self._inner[1]]
 
-    def peaks(self, energy: np.ndarray, least: float) -> Peaks:
-        """The local maxima of `energy` above `least`, but for those that are dwarfed at another height."""
-        floor = np.maximum(_DWARFED * maximum_filter(energy.max(axis=2), 3), least)
-        index = np.argwhere(energy > floor[..., None])
+    def peaks(self, energy: np.ndarray, least: float, share: float) -> Peaks:
+        """The local maxima of `energy` above `least`, and above `share` of the strongest near their u and v."""
+        floor = np.maximum(share * maximum_filter(energy.max(axis=2), 3), least)
+        index = np.argwhere(energy >= floor[..., None])
 
         def at(*shift: int) -> np.ndarray:
             return energy[tuple(np.clip(index + shift, 0, np.array(energy.shape) - 1).T)]
@@ -116,7 +113,7 @@ class Screen:
         # A step in u along a level is also a step in w, which a step in depth may undo.
         lean = int(np.rint(-self.region.shear[0, 2] * self.steps[0] / self.steps[2]))
         for shift in (0, 0, 1), (0, 1, 0), (1, 0, lean), (1, 0, 0):
-            index = index[(at(0, 0, 0) > at(*shift)) & (at(0, 0, 0) >= at(*np.negative(shift)))]
+            index = index[(at(0, 0, 0) >= at(*shift)) & (at(0, 0, 0) >= at(*np.negative(shift)))]
         index = index[np.argsort(-at(0, 0, 0), kind="stable")]
 
         def along_w(u: int) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,6 @@ log = logging.getLogger(__name__)
 MAX_RETURNS = 1500
 _ROUNDS = 30
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
-_LEAST_PEAK = 5.0  # energy above the noise's mean that makes a peak worth a look
 _WARM = 3.0  # temperature above which a fit is too rough for simpler explanations to be judged
 
 
@@ -53,22 +52,27 @@ def solve(spot: Spotlight, grid: Grid, find_lines: bool = True, self_calibrate: 
     surveyor, simplifier = Surveyor(Screen(region)), Simplifier(find_lines)
     proposer = Proposer(Population.flat(region), find_lines)
     fit = _empty_fit(region)
-    curvature = Curvature(fit)
+    curvature, judged = Curvature(fit), True
 
     for round_ in range(_ROUNDS):
         fit, noise = surveyor.survey(fit)
         curvature = curvature.renewed(fit)
-        peaks = noise.screen.peaks(noise.energy, fit.problem.response.channels + _LEAST_PEAK)
-        top = peaks.energy.max(initial=0)
+        top = noise.energy.max()
         last = round_ == _ROUNDS - 1 or len(fit.returns) >= MAX_RETURNS
         temperature = 1.0 if last else temperature_for(top)
+
+        if not judged and temperature < _WARM and not last:
+            judged, before = True, fit
+            fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, temperature)
+            if fit is not before:
+                continue
 
         learned = (
             fit if last else with_learned_levels(fit, curvature, noise, max(top, _SETTLED), self_calibrate)
         )
         if learned.problem.frees_the_same(fit.problem):
             found = fitted_evidence(fit, curvature, noise)
-            offer = proposer.offer(fit, found, noise, peaks, simplifier.close_calls, temperature)
+            offer = proposer.offer(fit, found, noise, simplifier.close_calls, temperature)
             selection = select(fit, curvature, noise, proposer.population, offer, temperature)
             log.debug(
                 "%d returns, top %.0f, %d offered, gain %.1f",
@@ -104,11 +108,10 @@ def solve(spot: Spotlight, grid: Grid, find_lines: bool = True, self_calibrate: 
                 },
                 np.sqrt(learned.problem.bend_variance),
             )
-        tolerance = temperature * (0.3 + 0.01 * len(learned.returns))
-        fit, curvature = refine(learned, tolerance)
-        simplifier.close_calls = []
-        if temperature < _WARM:
-            fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, tolerance)
+        fit, curvature = refine(learned, temperature)
+        simplifier.close_calls, judged = [], temperature < _WARM
+        if judged:
+            fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, temperature)
     return Solution(fit, curvature, noise, proposer, offer, selection, settled)
 
 

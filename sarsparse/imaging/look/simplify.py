@@ -49,7 +49,7 @@ class Simplifier:
         self._answered: list[np.ndarray] = []
 
     def simplified(
-        self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, tolerance: float
+        self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, temperature: float
     ) -> tuple[Fit, Curvature]:
         """The fit after every simpler explanation that the evidence prefers."""
         for _ in range(_PASSES):
@@ -63,7 +63,7 @@ class Simplifier:
             if not tried or tried[0].log_odds <= 0:
                 self.close_calls = tried
                 break
-            fit, curvature = refine(Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), tolerance)
+            fit, curvature = refine(Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), temperature)
         return fit, curvature
 
     def _questions(self, fit: Fit, odds: np.ndarray, noise: NoiseMap) -> Iterator[tuple[np.ndarray, Options]]:
@@ -96,11 +96,9 @@ class Simplifier:
         present = _isolated(fit, returns[replaced] + returns[neighbours])
         level, found = noise.at(returns.position[replaced]).mean(), []
         if choices := options(Fit(present.problem, returns[neighbours], fit.terms), returns[replaced]):
-            baseline = _log_evidence(*refine(present, 0.3, steps=4), population, level)
+            baseline = _log_evidence(*refine(present, steps=4), population, level)
         for option in choices:
-            other, curvature = refine(
-                Fit(present.problem, option + returns[neighbours], fit.terms), 0.3, steps=10
-            )
+            other, curvature = refine(Fit(present.problem, option + returns[neighbours], fit.terms), steps=10)
             gain = _log_evidence(other, curvature, population, level) - baseline
             if gain > -SURE:
                 new, moved = other.returns[: len(option)], other.returns[len(option) :]
@@ -140,7 +138,7 @@ def _joined(without: Fit, row: Returns, noise: NoiseMap) -> list[Returns]:
         return []
     option = weigh(without, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, 2)):
-        fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 1.0, steps=4)
+        fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 3.0, steps=4)
         left = weigh(fit, noise, points, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
