@@ -1,8 +1,7 @@
 """Figures 2–7 of Potter, Schniter and Ziniel, "Sparse Reconstruction for Radar" (2008), on simulated data.
 
-    python scripts/paper_figures.py                  all six, into docs/images
+    python scripts/paper_figures.py                  everything, into docs/images
     python scripts/paper_figures.py --only runtime   just the timings, which want a quiet machine
-    python scripts/paper_figures.py --only table     the accuracy table of docs/engine.md
 
 Every method sees the same draws. Each peer is tuned at each point, with the truth, to its best mean error.
 """
@@ -82,9 +81,9 @@ class Sheet:
     ) -> None:
         ax = next(self.axes)
         print(f"  {ylabel} against {xlabel}: {list(xs)}")
-        for (name, values), marker in zip(curves.items(), "os^vD<>x", strict=False):
+        for (name, values), marker in zip(curves.items(), "os^vD<>x+*", strict=False):
             ax.plot(xs, values, marker=marker, markersize=4, label=name, zorder=3 if name == "FBMP" else 2)
-            print(f"    {name:26}", np.round(values, 2), flush=True)
+            print(f"    {name:26}", np.round(values, 3), flush=True)
         ax.set(xlabel=xlabel, ylabel=ylabel, **style)
         ax.grid(alpha=0.3)
         if len(curves) > len(BEAMS):
@@ -133,8 +132,12 @@ def figure_5(trials: int) -> Sheet:
 
 def figure_6(trials: int) -> Sheet:
     sheet = Sheet(f"N = 512, M = 128, activity 0.04, {trials} draws", 1)
-    levels = (3, 9, 15, 22, 28)
-    sheet.panel(levels, sweep(nmse, METHODS, [draws(trials, LARGE, snr_db=s) for s in levels]), SNR, NMSE)
+    levels = (3, 9, 15, 22)
+    methods = METHODS | {
+        "FBMP, nothing given": lambda d: [ss.fbmp(d.A, d.y).mean],
+        "OMP, stopped at the noise": partial(peers.omp, levels=(1.0,)),
+    }
+    sheet.panel(levels, sweep(nmse, methods, [draws(trials, LARGE, snr_db=s) for s in levels]), SNR, NMSE)
     return sheet
 
 
@@ -161,25 +164,30 @@ def runtime(trials: int) -> Sheet:
     return sheet
 
 
-def table(trials: int) -> None:
-    methods = METHODS | {
-        "FBMP, nothing given": lambda d: [ss.fbmp(d.A, d.y).mean],
-        "OMP, stopped at the noise": partial(peers.omp, levels=(1.0,)),
-    }
-    points = [draws(trials, LARGE, snr_db=level) for level in (3, 15, 22)]
-    print(f"{NMSE} at 3, 15 and 22 dB: N = 512, M = 128, activity 0.04, {trials} draws")
-    for name, method in methods.items():
-        print(f"  {name:26}", np.round([nmse(method, problems) for problems in points], 2), flush=True)
+def enumeration(trials: int) -> Sheet:
+    """Not in the paper: how far the stated probabilities are from the exact ones."""
+    sheet = Sheet(f"Against enumeration: M = 8, 4× oversampled Fourier, activity 0.15, {trials} draws", 2)
+    sizes = (14, 16, 18)
+    for level in (10, 20):
+        errors = [[inclusion_errors(peers.fourier_draw(s, n, level)) for s in range(trials)] for n in sizes]
+        curves = dict(zip(("FBMP", "FBMP, tree alone"), np.mean(errors, axis=1).T, strict=True))
+        sheet.panel(sizes, curves, "columns N", f"worst inclusion error of a draw, {level} dB")
+    return sheet
+
+
+def inclusion_errors(d: Draw) -> list[float]:
+    exact = peers.enumerated_inclusion(d)
+    return [np.abs(posterior(d, refine=refine).inclusion - exact).max() for refine in (True, False)]
 
 
 STUDIES = {
     "2": (figure_2, 200),
     "3": (figure_3, 200),
     "4": (figure_4, 200),
-    "5": (figure_5, 30),
-    "6": (figure_6, 30),
+    "5": (figure_5, 20),
+    "6": (figure_6, 50),
+    "enumeration": (enumeration, 20),
     "runtime": (runtime, 5),
-    "table": (table, 100),
 }
 
 
@@ -187,17 +195,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "--only", nargs="+", choices=STUDIES, default=[name for name in STUDIES if name != "table"]
-    )
+    parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--trials", type=int, help="draws at each point, in place of each study's own number")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     for name in options.only:
         study, trials = STUDIES[name]
-        if sheet := study(options.trials or trials):
-            sheet.figure.savefig(options.out / f"paper-{name}.png", dpi=100)
+        study(options.trials or trials).figure.savefig(options.out / f"paper-{name}.png", dpi=100)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path, orthogonal_mp
 
@@ -33,6 +33,29 @@ def draw(seed: int, samples: int, columns: int, p_active: float, snr_db: float) 
     return Draw(A, x, A @ x + np.sqrt(noise_var) * rng.standard_normal(samples), p_active, noise_var)
 
 
+def fourier_draw(seed: int, columns: int, snr_db: float, samples: int = 8, p_active: float = 0.15) -> Draw:
+    """Adjacent columns of a four times oversampled Fourier matrix, with complex x and noise."""
+    rng = np.random.default_rng(seed)
+    A = np.exp(2j * np.pi * np.outer(range(samples), range(columns)) / (4 * samples)) / np.sqrt(samples)
+    x, noise = (rng.standard_normal(2 * size).view(complex) / np.sqrt(2) for size in (columns, samples))
+    x *= rng.random(columns) < p_active
+    noise_var = p_active * columns / samples / 10 ** (snr_db / 10)
+    return Draw(A, x, A @ x + np.sqrt(noise_var) * noise, p_active, noise_var)
+
+
+def enumerated_inclusion(d: Draw) -> np.ndarray:
+    """Exact inclusion probabilities of a complex problem, from every support's dense covariance of y."""
+    masks = (np.arange(2 ** len(d.x))[:, None] >> np.arange(len(d.x))) & 1
+    outers = np.einsum("in,jn->nij", d.A, d.A.conj())
+    scores = []
+    for batch in np.array_split(masks, 64):
+        covariance = np.tensordot(batch, outers, 1) + d.noise_var * np.eye(len(d.y))
+        misfit = (np.linalg.solve(covariance, d.y) @ d.y.conj()).real
+        prior = batch.sum(axis=1) * np.log(d.p_active / (1 - d.p_active))
+        scores.append(prior - misfit - np.linalg.slogdet(covariance)[1])
+    return softmax(np.concatenate(scores)) @ masks
+
+
 def _refit(d: Draw, active: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     x, chosen = np.zeros(len(d.x)), d.A[:, active]
     gram = chosen.T @ chosen + (ridge + 1e-10) * np.eye(chosen.shape[1])
@@ -45,12 +68,12 @@ def known_support(d: Draw) -> list[np.ndarray]:
     return [_refit(d, d.x != 0, d.noise_var)]
 
 
-def omp(d: Draw, levels: tuple[float, ...] = (0.5, 0.65, 0.8, 1.0, 1.2, 1.5, 2.0)) -> list[np.ndarray]:
+def omp(d: Draw, levels: tuple[float, ...] = (0.65, 0.8, 1.0, 1.2, 1.5, 2.0, 5.0, 20.0)) -> list[np.ndarray]:
     """scikit-learn's OMP, stopped when the residual falls to each multiple of the noise energy."""
     return [orthogonal_mp(d.A, d.y, tol=level * len(d.y) * d.noise_var) for level in levels]
 
 
-def stomp(d: Draw, thresholds: tuple[float, ...] = (2.4, 2.6, 2.8, 3.0, 3.2, 3.5)) -> list[np.ndarray]:
+def stomp(d: Draw, thresholds: tuple[float, ...] = (2.6, 2.8, 3.0, 3.2, 3.5, 3.8)) -> list[np.ndarray]:
     """Stagewise OMP (Donoho et al.), in ten stages; thresholds are in units of the residual's rms."""
     estimates = []
     for threshold in thresholds:
@@ -72,7 +95,7 @@ def l1(d: Draw, weights: tuple[float, ...] = (6, 4, 3, 2.4, 1.9, 1.5, 1.2, 0.9, 
     return [*path, *(_refit(d, x != 0) for x in path)]
 
 
-def sparse_bayes(d: Draw, inflations: tuple[float, ...] = (1, 2, 3, 4.5, 7)) -> list[np.ndarray]:
+def sparse_bayes(d: Draw, inflations: tuple[float, ...] = (3, 4.5, 7, 10)) -> list[np.ndarray]:
     """Sparse Bayesian learning by Tipping's fixed point, told each multiple of the true noise variance."""
     estimates = []
     for inflation in inflations:

@@ -8,7 +8,7 @@ from sarsparse.bayes._sweep import LARGEST_CLUSTER
 from sarsparse.bayes.problem import Problem
 
 LEAST_COHERENCE = 0.3  # below this, atoms trade places well enough by single flips
-SUBSET_BUDGET = 4096  # enumerated in each pass, beyond two for each atom
+SUBSET_BUDGET = 4096  # enumerated in each pass; more where the flips of many members cost more still
 
 
 class Clusters(NamedTuple):
@@ -24,12 +24,13 @@ def find_clusters(problem: Problem, shortfall: np.ndarray) -> Clusters:
     `shortfall` (n,) is how far the best known support that holds each atom lies below the best of all.
     """
     count = len(shortfall)
+    budget = max(SUBSET_BUDGET, int(np.count_nonzero(shortfall == 0)) ** 2)
     coherence = np.abs(problem.rows).max(axis=0)
     first, second = np.nonzero(np.triu(coherence > LEAST_COHERENCE, 1))
     priority = np.minimum(coherence[first, second], 1) ** 2 / (1 + shortfall[first] + shortfall[second])
     # Single precision, so that rounding errors do not decide between equals.
-    order = np.argsort(-priority.astype(np.float32), kind="stable")[: 4 * SUBSET_BUDGET]
-    label = _join(count, first[order].tolist(), second[order].tolist())
+    order = np.argsort(-priority.astype(np.float32), kind="stable")[: 4 * budget]
+    label = _join(count, budget, first[order].tolist(), second[order].tolist())
 
     cut = label[first] != label[second]
     loose = np.isin(label, label[np.concatenate([first[cut], second[cut]])]) | (problem.size is not None)
@@ -38,9 +39,9 @@ def find_clusters(problem: Problem, shortfall: np.ndarray) -> Clusters:
     return Clusters(np.argsort(label, kind="stable"), edges, tables, np.flatnonzero(loose))
 
 
-def _join(count: int, first: list[int], second: list[int]) -> np.ndarray:
+def _join(count: int, budget: int, first: list[int], second: list[int]) -> np.ndarray:
     """A cluster label for each atom."""
-    label, groups, budget = list(range(count)), [[atom] for atom in range(count)], SUBSET_BUDGET
+    label, groups = list(range(count)), [[atom] for atom in range(count)]
     for i, j in zip(first, second, strict=True):
         kept, merged = groups[label[i]], groups[label[j]]
         if kept is merged or len(kept) + len(merged) > LARGEST_CLUSTER:

@@ -13,6 +13,8 @@ from sarsparse.bayes.prior import Prior
 from sarsparse.bayes.refine import Effort, refine
 from sarsparse.errors import InputError
 
+CHEAP_DRAWS = 160  # columns; the cost of a draw grows as their cube
+
 
 def fbmp_gram(
     gram: Any,
@@ -37,7 +39,7 @@ def fbmp_gram(
         beam: survivors at each level of the tree search.
         start: a good support, as column numbers or a mask. It takes the place of the tree search.
         hypotheses: how many supports to rank.
-        draws: the least number of Gibbs passes, raised up to fourfold until the chains agree. Few
+        draws: Gibbs passes; in small problems, raised up to fourfold until the chains agree. Few
             suffice for `inclusion`; the moments and credible sets want a few hundred.
 
     Log joints are relative to the likelihood of the empty support, and estimates are (N, C).
@@ -64,7 +66,8 @@ def fbmp_gram(
         noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
         means=np.zeros(1),
     )
-    effort = Effort(whole(hypotheses, "hypotheses", 1), whole(draws, "draws", 8), 4 * draws)
+    draws = whole(draws, "draws", 8)
+    effort = Effort(whole(hypotheses, "hypotheses", 1), draws, 4 * draws if count <= CHEAP_DRAWS else draws)
     metric = build_metric(data, prior, Rule())
     problem = metric.pose(np.arange(count), gram)
     if start is None:

@@ -145,11 +145,11 @@ def _coverage(walker: Walker, ranking: Ranking, draws: list[Visit]) -> float:
         walker.move_to(draw.support)
         log_chances.append(walker.log_chance_of(ranking.best[0].support))
     arrivals = np.exp(log_chances) / ranking.shares()[0]
-    variance = arrivals.var(ddof=1) / len(arrivals)
-    plausible = abs(arrivals.mean() - smoothed) < 3 * np.sqrt(smoothed * (1 - smoothed) / len(hits))
-    if not hits.any() or (plausible and variance < smoothed * (1 - smoothed) / len(hits)):
+    hit_variance = smoothed * (1 - smoothed) / len(hits)
+    plausible = (arrivals.mean() - smoothed) ** 2 < 9 * hit_variance
+    if plausible and (not hits.any() or arrivals.var(ddof=1) / len(arrivals) < hit_variance):
         return min(float(arrivals.mean()), 1.0)
-    return float(hits.mean())
+    return float(hits.mean() if hits.any() else smoothed)
 
 
 def _combine(walker: Walker, ranking: Ranking, chains: list[list[Visit]], settled: bool) -> Mixture:

@@ -19,7 +19,7 @@ MOST_FAINT = 512  # in one round
 
 
 class Screen:
-    """Proposes columns from their correlation with a residual at a few products with A for each update."""
+    """Proposes columns from their correlation with a residual. An update costs a few products with A."""
 
     def __init__(self, channels: Channels, data: Data) -> None:
         self.channels, self.data = channels, data
@@ -31,23 +31,24 @@ class Screen:
 
     def update(self, prior: Prior, mixture: Mixture) -> None:
         """Take the residual of the best support."""
-        problem, atoms, data = mixture.problem, mixture.best, self.data
+        problem, atoms = mixture.problem, mixture.best
         newcomers = np.setdiff1d(problem.columns[atoms], self.members)
         self.members, self.amplitudes = problem.columns[atoms], problem.fit(atoms[None]).mean[:, 0]
         residuals = self.channels.residuals(self.members, self.amplitudes)
         self.energy = np.array([np.vdot(residual, residual).real for residual in residuals])
         self.correlation = self.channels.adjoint(residuals)
         self.preference = prior.log_odds - np.log(prior.p_active.mean()) + np.log1p(-prior.p_active)
-        gain = np.zeros(data.count) + prior.log_odds
-        variances = prior.signal_var + np.mean(np.abs(prior.means) ** 2)
-        for c, (variance, noise) in enumerate(zip(variances, prior.noise_var, strict=True)):
-            snr = data.column_energy[c % len(data.column_energy)] * (variance / noise)
-            gain += data.half * (
-                _power(self.correlation[c]) * (variance / noise**2 / (1 + snr)) - np.log1p(snr)
-            )
-        self.chances = expit(gain)
+        self.chances = expit(self._gains(prior))
         if len(newcomers):
             self._pool_neighbours(newcomers)
+
+    def _gains(self, prior: Prior) -> np.ndarray:
+        """The log odds of adding each column, were it orthogonal to the members."""
+        noise = prior.noise_var[:, None]
+        ratio = (prior.signal_var + np.mean(np.abs(prior.means) ** 2)) / noise
+        snr = self.data.column_energy * ratio
+        fit = _power(self.correlation) * (ratio / noise) / (1 + snr)
+        return self.data.half * (fit - np.log1p(snr)).sum(axis=0) + prior.log_odds
 
     def _pool_neighbours(self, members: np.ndarray) -> None:
         """The residual vanishes around a member, so its rivals are found by imaging it at unit strength.
@@ -55,10 +56,8 @@ class Screen:
         One image serves all that stand apart. Close ones could cancel in it, so each gets its own.
         """
         dictionary, norms = self.channels.dictionaries[0], self.data.column_energy[0]
-        coherence = _power(dictionary.gram(members, self.members)) / np.outer(
-            norms[members], norms[self.members]
-        )
-        crowded = (coherence > RIVAL_COHERENCE**2).sum(axis=1) > 1
+        least = RIVAL_COHERENCE**2 * np.outer(norms[members], norms[self.members])
+        crowded = (_power(dictionary.gram(members, self.members)) > least).sum(axis=1) > 1
         image = dictionary.adjoint(dictionary.forward(members, 1 / np.sqrt(norms[members])))
         found = [self.pool, _largest(_power(image) / norms, NEIGHBOURS * len(members))]
         for member in members[crowded]:
@@ -75,13 +74,11 @@ class Screen:
         strength = self._strength(self.correlation, self.data.column_energy, noise) + self.preference
         strongest = _largest(strength, max(POOL, least))
         self.pool = np.union1d(self.pool, strongest)
-        rivals = [
-            column for rank in zip_longest(*self._pursue(noise)) for column in rank if column is not None
-        ]
+        ranks = zip_longest(*self._pursue(noise))
+        rivals = np.array([column for rank in ranks for column in rank if column is not None], int)
         faint = np.flatnonzero(self.chances > FAINT)
-        return np.concatenate(
-            [strongest[:least], np.array(rivals, int), faint[_largest(self.chances[faint], MOST_FAINT)]]
-        )
+        faint = faint[_largest(self.chances[faint], MOST_FAINT)]
+        return np.concatenate([strongest[:least], rivals, faint])
 
     def _pursue(self, noise: np.ndarray) -> list[np.ndarray]:
         """Ranked rivals for each member, and for each peak of a matching pursuit in the pool.

@@ -14,7 +14,8 @@ from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
 from sarsparse.bayes.problem import pack
-from sarsparse.bayes.refine import Effort, refine
+from sarsparse.bayes.propagation import MOST_WORK, likely_columns
+from sarsparse.bayes.refine import BETTER_MODE, Effort, refine
 from sarsparse.bayes.screening import Screen
 from sarsparse.errors import InputError
 
@@ -23,6 +24,7 @@ MOST_ENTRIES = 2**25  # and a working set's may have this many
 WORKING_SET = 1536  # columns, unless there are many members
 ROUNDS = 12
 EM_STEPS = 30
+GREEDY_LIMIT = 0.25  # active columns per sample, beyond which all chains can share one wrong mode
 INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
 FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
 UNREFINED = "the tree search alone leaves out rival supports"
@@ -85,10 +87,22 @@ class Solver:
                 break
         metric, bayesian = build_metric(self.data, prior, self.rule), self.rule.criterion == "map"
         mixture = self._search(metric, FINAL_EFFORT, mixture if bayesian else None)
+        crowded = len(mixture.best) > GREEDY_LIMIT * self.data.samples.min()
+        if bayesian and mixture.sampled and (mixture.doubts or crowded):
+            mixture = self._second_opinion(metric, mixture)
         doubts = [] if self.refine or self.rule.models else [UNREFINED]
         if bayesian and not self._residual_is_noise(prior, mixture):
             doubts.append("the best support leaves more of y unexplained than noise_var allows")
         return metric, mixture, doubts
+
+    def _second_opinion(self, metric: Metric, mixture: Mixture) -> Mixture:
+        """Search again from what expectation propagation suggests, and keep that if clearly better."""
+        work = self.data.channels * len(self.columns) ** 3
+        if self.rule.size is not None or self.given.means.any() or work > MOST_WORK:
+            return mixture
+        seed = likely_columns(self.data, metric.prior, self.columns, self.gram)
+        second = refine(mixture.problem, [seed], FINAL_EFFORT, np.random.default_rng(self.seed))
+        return second if second.scores.max() > mixture.scores.max() + BETTER_MODE else mixture
 
     def _explore(self, prior: Prior, start: Mixture | None) -> Mixture:
         """A quick posterior for screening and learning, which are Bayesian under any criterion."""
@@ -122,7 +136,7 @@ class Solver:
         return self.given.prior or first_guess(self.given, self.data, self.columns, self.gram)
 
     def _select(self, proposal: np.ndarray, mixture: Mixture | None) -> np.ndarray:
-        """As many as there is room for of: the columns in use, the proposal, and the rest of the working set."""
+        """The columns in use, then the proposal, then the rest of the working set, while there is room."""
         used = (
             np.unique(mixture.problem.columns[mixture.supports[mixture.supports >= 0]])
             if mixture

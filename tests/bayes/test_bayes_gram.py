@@ -11,11 +11,7 @@ from sarsparse import InputError
 from sarsparse.bayes import fbmp_gram
 
 
-def normal(rng, *shape):
-    return (rng.standard_normal(shape) + 1j * rng.standard_normal(shape)) / np.sqrt(2)
-
-
-def cluster(rng, size):
+def cluster(normal, rng, size):
     """Two channels of coherent columns of unequal norm, with a return that is often doubtful."""
     A = (normal(rng, 2, 12, 1) + 0.4 * normal(rng, 2, 12, size)) * rng.uniform(0.2, 0.4, size)
     y = A[:, :, 0] * rng.choice([1.5, 2.5, 30]) + normal(rng, 2, 12)
@@ -39,9 +35,8 @@ def solve(clusters, **options):
 
 
 @pytest.mark.parametrize("start", [None, []])
-def test_independent_clusters_are_exact(start):
-    rng = np.random.default_rng(0)
-    clusters = [cluster(rng, size) for size in rng.integers(1, 6, 33)]
+def test_independent_clusters_are_exact(truth, rng, start):
+    clusters = [cluster(truth.normal, rng, size) for size in rng.integers(1, 6, 33)]
     truths = [enumerate_cluster(*one) for one in clusters]
     post = solve(clusters, start=start)
 
@@ -60,8 +55,8 @@ def test_independent_clusters_are_exact(start):
     np.testing.assert_array_equal(draws, post.sample_supports(400, seed=1))
 
 
-def test_a_cluster_too_large_to_enumerate_is_sampled():
-    one = cluster(np.random.default_rng(4), 11)
+def test_a_cluster_too_large_to_enumerate_is_sampled(truth):
+    one = cluster(truth.normal, np.random.default_rng(4), 11)
     masks, scores = enumerate_cluster(*one)
     post = solve([one], draws=256)
     assert np.abs(post.inclusion - np.exp(scores) @ masks).max() < 0.04

@@ -93,6 +93,16 @@ def test_a_failed_search_says_so(truth, rng):
     assert "unexplained" in fbmp(tall, rng.standard_normal(60), 0.1, 1.0, 0.01).doubts[0]
 
 
+@pytest.mark.parametrize("real", [False, True])
+def test_a_second_opinion_rescues_a_greedy_failure(truth, rng, real):
+    A = truth.normal(rng, 60, 160, real=real) / np.sqrt(60)
+    size = 19 if real else 30
+    y = A[:, :size] @ np.sign(truth.normal(rng, size, real=real)) + 0.01 * truth.normal(rng, 60, real=real)
+    priors = (size / 160, 1.0, 1e-4)
+    assert fbmp(A, y, *priors, refine=False).inclusion[:size].min() < 0.5
+    assert fbmp(A, y, *priors).inclusion[:size].min() > 0.99
+
+
 def test_results_repeat(truth, rng):
     A = truth.fourier(8, 32)
     _, y = truth.measure(rng, A, [3, 9, 20], 0.05)
