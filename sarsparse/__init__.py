@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "Clutter": "simulate",
     "Grid": "grid",
+    "calibrate": "imaging.calibration",
+    "draw_scenes": "imaging.predict",
+    "predict": "imaging.predict",
     "reconstruct": "imaging.reconstruct",
     "ambiguities": "imaging.ambiguity",
     "height_confusion": "imaging.psf",

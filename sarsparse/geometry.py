@@ -63,6 +63,8 @@ class Aperture:
 def aperture(ph: xr.Dataset, center: ArrayLike = (0, 0, 0)) -> Aperture:
     """Frame, resolution and unambiguous extent of `ph`, taken as one coherent look at `center` (m)."""
     groups = track_pulses(ph)
+    if not np.isfinite(ph["antenna"].values).all():
+        raise InputError("an antenna position is not a number")
     sights = unit(ph["antenna"].values - np.asarray(center, float))
     toward = unit(sights.mean(axis=0))
     within = np.concatenate([sights[pulses] - sights[pulses].mean(axis=0) for pulses in groups])

@@ -60,6 +60,10 @@ class Grid:
         """This grid, given `spacing` if it has none."""
         return self if self.spacing else replace(self, spacing=_triple("spacing", spacing, True))
 
+    def flattened(self, z: float | None) -> "Grid":
+        """The plane of this grid at height `z`, or the grid itself for None."""
+        return self if z is None else replace(self, center=(*self.center[:2], z), size=(*self.size[:2], 0))
+
     @property
     def steps(self) -> np.ndarray:
         """(3,) voxel spacing, m."""

@@ -71,6 +71,11 @@ class Spotlight:
     dead_pulses: int
     stacks: tuple[Stack, ...]
 
+    @property
+    def pass_ids(self) -> np.ndarray:
+        """(pass,) ascending."""
+        return np.unique(np.concatenate([stack.pass_ids for stack in self.stacks]))
+
     def true_offsets(self, apparent: np.ndarray) -> np.ndarray:
         """(..., 3) offsets from the centre, in the look's frame, of apparent positions."""
         distance = self.standoff - apparent[..., :1]

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
+from sarsparse.imaging.calibration import apply, height_error
+from sarsparse.imaging.l1 import solve_l1
+from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.search import solve
 from sarsparse.imaging.look.summary import PLACES, match_radius, summarise
 from sarsparse.imaging.result import look_result
@@ -40,18 +42,35 @@ class Solver:
             raise InputError(f"l1_penalty must lie between 0 and 1, not {self.l1_penalty}")
 
 
-def solve_look(index: int, spot: Spotlight, grid: Grid, shown: Grid, solver: Solver) -> xr.Dataset:
+def solve_look(
+    index: int,
+    spot: Spotlight,
+    grid: Grid,
+    shown: Grid,
+    solver: Solver,
+    calibration: xr.Dataset | None = None,
+) -> xr.Dataset:
     """The result of look number `index` for the box of `grid`, with its views on `shown`."""
-    solution = solve(spot, grid, solver.lines, solver.self_calibrate)
-    values, residual = summarise(solution, grid), solution.fit.residual
-    view = spot.view
-    passes = np.unique(np.concatenate([stack.pass_ids for stack in spot.stacks]))
+    view, passes, plane = spot.view, spot.pass_ids, Region.around(spot, grid).plane
+    of_pass, of_band = np.zeros((len(spot.polarizations), len(passes))), np.zeros(len(PLACES))
+    if calibration is not None:
+        spot, of_pass, of_band = apply(calibration, spot)
+    if solver.method == "l1":
+        values, residual = solve_l1(spot, grid.flattened(plane), solver.l1_penalty)
+    else:
+        solution = solve(spot, grid, solver.lines, solver.self_calibrate, calibration is not None)
+        values, residual = summarise(solution, grid), solution.fit.residual
+        if calibration is not None:
+            values["shared_sigma_z"] = np.hypot(values["shared_sigma_z"], height_error(calibration, spot))
     values = {
         "look_index": np.full(len(values["x"]), index),
         "azimuth_deg": np.full(len(values["x"]), view.azimuth),
         **values,
         "component_look": np.full(len(values["component_group"]), index),
         "rival_look": np.full(len(values["rival_group"]), index),
+        "band_gain": (values.get("band_gain", 0) + np.tile(of_band, (len(passes), 1))).astype(np.complex64),
+        "track_gain": (values.get("track_gain", 0 * PLACES) + of_pass[..., None]).astype(np.complex64),
+        "plane_z": np.nan if plane is None else plane,
         "look_azimuth": view.azimuth,
         "look_elevation": view.elevation,
         "look_frame": view.frame,

@@ -97,12 +97,17 @@ _FILL = {"b": False, "i": -1, "U": ""}
 
 
 def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
-    """One look's result. Values of the look itself are given without its dimension."""
+    """One look's result. Values of the look itself are given without its dimension; those not given are NaN."""
+    sizes = {"axis": 3, "other_axis": 3, "hypothesis": 1}
+    given = {name: np.asarray(value) for name, value in values.items()}
+    given |= {name: value[None] for name, value in given.items() if VARIABLES[name][0][0] == _L}
+    for name, value in given.items():
+        sizes |= zip(VARIABLES[name][0], value.shape, strict=True)
     variables = {}
-    for name, value in values.items():
-        dims, units, meaning = VARIABLES[name]
-        about = {"long_name": meaning} | ({"units": units} if units else {})
-        variables[name] = (dims, np.asarray(value)[None] if dims[0] == _L else np.asarray(value), about)
+    for name, (dims, units, meaning) in VARIABLES.items():
+        if name in given or (dims and dims[0] in (_S, _C, _L, _R) and not name.startswith("fused")):
+            value = given[name] if name in given else np.full([sizes[dim] for dim in dims], np.nan)
+            variables[name] = (dims, value, {"long_name": meaning} | ({"units": units} if units else {}))
     fixed = {
         "axis": AXES,
         "other_axis": AXES,

@@ -75,7 +75,7 @@ class TargetRun:
             self._resumed += 1
             self._add(index, None, look)
         else:
-            work = partial(solve_look, index, spot, grid, shown, self._solver)
+            work = partial(solve_look, index, spot, grid, shown, self._solver, self._calibration)
             yield Job(work, partial(self._add, index, path))
 
     def _checkpoint(self, index: int, spot: Spotlight, shown: Grid) -> Path | None:

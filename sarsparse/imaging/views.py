@@ -14,12 +14,11 @@ _MOST_VOXELS = 4e6
 
 def view_grid(grid: Grid, flat_at: float | None) -> Grid:
     """`grid`, coarser if it is large, and flattened to z = `flat_at` if that is given."""
-    center, size = np.array(grid.center), np.array(grid.size)
-    if flat_at is not None:
-        center[2], size[2] = flat_at, 0
+    grid = grid.flattened(flat_at)
+    size = np.array(grid.size)
     steps = np.maximum(grid.steps, size / _MOST_PIXELS)
     excess = np.prod(size / steps + 1) / _MOST_VOXELS
-    return Grid(center, size, steps * max(excess, 1) ** (1 / 3))
+    return Grid(grid.center, size, steps * max(excess, 1) ** (1 / 3))
 
 
 def views(spot: Spotlight, residual: list[np.ndarray], grid: Grid) -> dict[str, Any]:

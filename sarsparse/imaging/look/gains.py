@@ -69,7 +69,7 @@ class Gains:
     def __init__(self, response: Response) -> None:
         self.response = response
         spot = response.spot
-        self.pass_ids = np.unique(np.concatenate([stack.pass_ids for stack in spot.stacks]))
+        self.pass_ids = spot.pass_ids
         self.rises = np.zeros(len(self.pass_ids))  # mean k_w of each pass, rad/m
         for stack in spot.stacks:
             self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.sights[..., 2].mean(

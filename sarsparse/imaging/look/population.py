@@ -22,6 +22,7 @@ _PURITY = 0.96  # correlation of HH with VV in an odd or an even bounce
 _WIDTHS = np.array([1.5, 2.2, 3.3, 5.0, 8.0])  # kernel widths to choose from, cells
 _LINE_VOLUME = 0.01  # prior share of lines, times the Laplace volume of length and heading at unit energy
 _VISIBLE = 10.0  # energy below which a return goes unnoticed
+_ANCHOR = 10.0  # returns' worth of belief in a calibration's channel phase
 _PSEUDO_COUNT = 2.0  # returns' worth of belief in the flat priors
 
 
@@ -57,6 +58,7 @@ class Population:
 
     region: Region
     copolar: bool
+    anchored: bool  # a calibration has brought the channel phase near zero
     strengths: np.ndarray  # (strength,) weights
     bounces: np.ndarray  # weights of odd, even and unpolarised
     channel_phase: float  # of VV over HH in an odd bounce, rad, within ±π/2
@@ -68,11 +70,22 @@ class Population:
     scattered: float  # expected returns in the uniform part
 
     @classmethod
-    def flat(cls, region: Region) -> "Population":
+    def flat(cls, region: Region, anchored: bool = False) -> "Population":
         copolar = region.spot.polarizations[:2] == ("HH", "VV")
         strengths, sites = _flat_strengths(), np.empty((0, region.dimensions))
         return cls(
-            region, copolar, strengths, np.full(3, 1 / 3), 0.0, np.inf, sites, sites, np.empty(0), 1.0, 1.0
+            region,
+            copolar,
+            anchored,
+            strengths,
+            np.full(3, 1 / 3),
+            0.0,
+            np.inf,
+            sites,
+            sites,
+            np.empty(0),
+            1.0,
+            1.0,
         )
 
     def _by_bounce(self, found: Evidence) -> np.ndarray:
@@ -131,7 +144,7 @@ class Population:
         """One step of expectation–maximisation, from returns that are real with these probabilities."""
         found, probability = found[probability > 0.02], probability[probability > 0.02]
         if not len(probability):
-            return Population.flat(self.region)
+            return Population.flat(self.region, self.anchored)
         phased = self._with_channel_phase(found, probability) if self.copolar else self
         shares = phased._by_bounce(found)
         # Each return that is seen stands also for those of its strength that the noise has hidden.
@@ -154,7 +167,7 @@ class Population:
         product = found.amplitude[:, 1] * found.amplitude[:, 0].conj()
         strength = abs(product) * found.norm
         votes = probability * strength / (strength + 30) * np.exp(2j * np.angle(product))
-        total = votes.sum()
+        total = votes.sum() + _ANCHOR * self.anchored
         scatter = np.sqrt(((votes * np.exp(-1j * np.angle(total))).imag ** 2).sum() + 0.05)
         error = scatter / max(abs(total), 1e-9) / 2
         return replace(self, channel_phase=float(np.angle(total) / 2), channel_phase_error=float(error))

@@ -46,11 +46,17 @@ class Solution:
     settled: bool  # false if a limit stopped the search
 
 
-def solve(spot: Spotlight, grid: Grid, find_lines: bool = True, self_calibrate: bool = True) -> Solution:
+def solve(
+    spot: Spotlight,
+    grid: Grid,
+    find_lines: bool = True,
+    self_calibrate: bool = True,
+    calibrated: bool = False,
+) -> Solution:
     """Find the returns in and around the box of `grid`."""
     region = Region.around(spot, grid)
     surveyor, simplifier = Surveyor(Screen(region)), Simplifier(find_lines)
-    proposer = Proposer(Population.flat(region), find_lines)
+    proposer = Proposer(Population.flat(region, calibrated), find_lines)
     fit = _empty_fit(region)
     curvature, judged = Curvature(fit), True
 

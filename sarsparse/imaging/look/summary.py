@@ -156,7 +156,6 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
     kurtosis = np.mean(energy**2) / np.mean(energy) ** 2 * channels / (channels + 1)
     offsets, coherence = solution.proposer.pattern.lobes_within(np.ptp(problem.region.depths))
     return {
-        "plane_z": np.nan if problem.region.plane is None else problem.region.plane,
         "height_sidelobe_db": 20 * np.log10(coherence.max()) if len(offsets) else np.nan,
         "height_sidelobe_offset": rise * abs(offsets[coherence.argmax()]) if len(offsets) else np.nan,
         "noise": spot.scale / np.sqrt(problem.precision),
@@ -168,8 +167,8 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
     }
 
 
-def _calibration(solution: Solution) -> dict[str, Any]:
-    fit, population = solution.fit, solution.proposer.population
+def gain_tables(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """The fitted ln gain at `PLACES`: (pass, place) across the band, and (channel, pass, place) along the track."""
     gains, view = fit.problem.gains, fit.problem.response.spot.view
     passes = len(gains.pass_ids)
     log = np.zeros((fit.problem.response.channels, 2 * passes * len(PLACES)), np.complex64)
@@ -177,17 +176,20 @@ def _calibration(solution: Solution) -> dict[str, Any]:
         band = np.tile(view.wavenumber + np.pi / view.resolution[0] * PLACES[:, None], passes)
         log = gains.logarithm(gains.evaluate(gains.pass_ids, band, np.tile(PLACES, (passes, 1))), fit.terms)
     in_band, in_track = np.split(log, 2, axis=1)
+    return in_band[0].reshape(-1, passes).T, in_track.reshape(len(log), passes, -1)
 
+
+def _calibration(solution: Solution) -> dict[str, Any]:
+    fit, population = solution.fit, solution.proposer.population
+    gains, region = fit.problem.gains, fit.problem.region
     # Pass phases that rise with elevation look like height. They are taken to be as large as the others.
-    of_passes = np.array([family.name == "pass phase" for family in gains.families])[gains.family]
-    spread = np.sqrt(np.mean(fit.terms[of_passes] ** 2)) if of_passes.any() else np.nan
-    leverage = (
-        np.linalg.norm(gains.rises - gains.rises.mean()) if fit.problem.region.plane is None else np.nan
-    )
+    others = fit.terms[np.array([family.name == "pass phase" for family in gains.families])[gains.family]]
+    typical = 0.1 if population.anchored else 0.6  # rad, counted as a tenth of a measurement
+    spread = np.sqrt((others @ others + 0.1 * typical**2) / (len(others) + 0.1))
+    leverage = np.linalg.norm(gains.rises - gains.rises.mean()) if region.plane is None else np.nan
     return {
-        "band_gain": in_band[0].reshape(-1, passes).T,
-        "track_gain": in_track.reshape(len(log), passes, -1),
-        "shared_sigma_z": view.frame[2, 2] * spread / leverage,
+        **dict(zip(("band_gain", "track_gain"), gain_tables(fit), strict=True)),
+        "shared_sigma_z": region.spot.view.frame[2, 2] * spread / leverage,
         "channel_phase": population.channel_phase if population.copolar else np.nan,
         "channel_phase_sigma": population.channel_phase_error if population.copolar else np.nan,
     }
