@@ -158,7 +158,7 @@ def runtime(trials: int) -> Sheet:
         "sparse Bayesian learning": partial(peers.sparse_bayes, inflations=(4.5,)),
         "message passing": partial(peers.message_passing, steps=(0.9,)),
     }
-    sizes = (64, 96, 128, 160)
+    sizes = (96, 128, 160, 192)
     curves = sweep(milliseconds, methods, [large_draws(trials, m) for m in sizes])
     sheet.panel(sizes, curves, SAMPLES, "time (ms)", yscale="log")
     return sheet
