@@ -113,6 +113,26 @@ def spotlight(**arguments: Any) -> None:
 
 
 @main.command()
+@click.option(
+    "--reflector",
+    "reflectors",
+    type=options.NUMBER,
+    nargs=3,
+    multiple=True,
+    required=True,
+    metavar="X Y Z",
+    help="Where one stands; for a top hat, the middle of its base. Repeat it for more.",
+)
+@click.option("--radius", type=options.NUMBER, default=0.0, help="Of a top hat.")
+@click.option("--bounce", type=click.Choice(["odd", "even"]), help="[default: odd, or even with a radius]")
+@options.out("FILE", "NetCDF file to write, for reconstruct --calibration.")
+@options.data
+def calibrate(**arguments: Any) -> None:
+    """Fix absolute height and bounce from known reflectors."""
+    _run("calibrate", arguments)
+
+
+@main.command()
 @click.argument("result", type=Path)
 @click.option("--out", type=Path, metavar="FILE", help="Page to write.  [default: beside RESULT]")
 @click.option("--mesh", type=Path, metavar="FILE", help="A CAD model to show in the cloud.")

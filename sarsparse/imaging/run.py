@@ -14,6 +14,7 @@ import xarray as xr
 
 from sarsparse import __version__
 from sarsparse.dictionary.spotlight import Spotlight
+from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging import notes
 from sarsparse.imaging.checkpoints import digest, keep, recall
@@ -121,5 +122,7 @@ def _share_views(look: xr.Dataset, first: xr.Dataset) -> None:
 def _name(calibration: xr.Dataset | None) -> str | None:
     if calibration is None:
         return None
-    variables = sorted((str(name), variable.values) for name, variable in calibration.variables.items())
-    return digest(part for name, values in variables for part in (name, values.astype(str)))
+    if not isinstance(calibration, xr.Dataset):
+        raise InputError("expected a calibration from sarsparse.calibrate, or one read by read_netcdf")
+    arrays = sorted((str(name), variable.values) for name, variable in calibration.variables.items())
+    return digest(values.astype(str) if values.dtype == object else values for _, values in arrays)

@@ -60,6 +60,20 @@ def test_a_spotlight_file_stands_for_the_data(cli, folder, unbroken, assert_same
     assert "car.nc: expected a result" in cli("report car.nc", status=1)
 
 
+def test_a_saved_calibration_rights_the_heights(cli, scene):
+    radar = ss.Radar(samples=64, pulses_per_degree=12, elevations=(43.0, 43.5, 44.3, 45.0))
+    errors = ss.SystemErrors(0, 0, 0, pass_phase=tuple(0.8 * (angle - 44) for angle in radar.elevations))
+    ss.save(
+        ss.simulate(dict(zip("xyz", scene[::2].T, strict=True), snr_db=40), radar, errors=errors), "ph.nc"
+    )
+    cli("calibrate ph.nc --reflector 2.2 1.1 0.5 --out cal.nc")
+    assert "expected a calibration" in cli("reconstruct ph.nc --calibration ph.nc --out a", BOX, status=1)
+    assert "Without a calibration" in cli("reconstruct ph.nc --out a", BOX)
+    assert "Without a calibration" not in cli("reconstruct ph.nc --calibration cal.nc --out b", BOX)
+    before, after = (ss.read_netcdf(f"{name}/result.nc")["z"].item() - scene[0, 2] for name in "ab")
+    assert abs(before) > 0.05 and abs(after) < 0.02
+
+
 def test_results_are_replaced_only_when_asked_and_then_wholly(cli, folder, solved, monkeypatch):
     Path("t.csv").write_text("name,x,y,z\n../[bold]A,-2,-1,0.5\nbold a,2,1,0.5\n")
     look = "--azimuth 0 5 --out out"

@@ -119,6 +119,7 @@ def test_saved_spotlights_give_the_same_rows(folder, grid, unbroken, assert_same
         ({"grid": None}, "needs a box"),
         ({"grid": (0, 0, 0)}, "expected a sarsparse.Grid"),
         ({"ph": "GOTCHA/"}, "expected phase history"),
+        ({"calibration": "cal.nc"}, "expected a calibration"),
         ({"workers": 0}, "workers must be"),
         ({"client": "an address"}, "must be a dask"),
         ({"method": "omp"}, "method must be"),
