@@ -1,6 +1,7 @@
 """The ranked hypotheses of each look, and how each differs from the best."""
 
 from dataclasses import dataclass
+from math import dist
 
 import numpy as np
 import xarray as xr
@@ -52,7 +53,7 @@ def _difference(sight: Sight, added: list[Member], dropped: list[Member], groups
         kin = (old for old in left if groups[old.component] == groups[new.component])
         if old := next((old for old in kin if (old.length > 0) == (new.length > 0)), None):
             left.remove(old)
-            changes.append(f"moves {_named(sight, old, 'the')} to {_destination(sight, old, new)}")
+            changes.append(f"moves {_named(sight, old, 'the')} {_destination(sight, old, new)}")
         else:
             changes.append(f"adds {_named(sight, new, 'a')}")
     changes += [f"drops {_named(sight, old, 'the')}" for old in left]
@@ -68,6 +69,8 @@ def _named(sight: Sight, member: Member, article: str) -> str:
 
 
 def _destination(sight: Sight, old: Member, new: Member) -> str:
-    by_height = any(sight.unmatched([old], [new])) and sight.cause([old], [new]) == SIDELOBE
+    if not any(sight.unmatched([old], [new])):
+        return f"by {sight.metres(dist(old.position, new.position))}"
+    by_height = sight.cause([old], [new]) == SIDELOBE
     place = f"height {sight.metres(new.position[2])}" if by_height else sight.metres(*new.position)
-    return place if new.inside else f"{place}, outside the box"
+    return f"to {place}" + ("" if new.inside else ", outside the box")

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
@@ -105,7 +105,7 @@ def _frame(ax: Axes3D, corners: np.ndarray) -> None:
     ax.grid(False)
     ax.tick_params(colors=_INK, labelsize="small", pad=1)
     ax.set_box_aspect(size)
-    ax.view_init(24, -58)
+    ax.view_init(20, -62)
 
 
 def _legend(ax: Axes3D, cloud: pd.DataFrame, by_bounce: bool, weighted: bool) -> None:
@@ -123,7 +123,7 @@ def _legend(ax: Axes3D, cloud: pd.DataFrame, by_bounce: bool, weighted: bool) ->
     if weighted and (tiers(cloud["probability"].to_numpy()) != "certain").any():
         entries.append(entry("less probable", ms=4, alpha=OPACITY["doubtful"]))
     entries = entries or [entry("no scatterers", marker="")]
-    spacing = {"ncols": 5, "columnspacing": 1.2, "handletextpad": 0.4, "handlelength": 1.4}
+    spacing = {"ncols": 5, "columnspacing": 1.2, "handletextpad": 0.6, "handlelength": 1.4}
     ax.legend(
         handles=entries, loc="center", bbox_to_anchor=(0.5, 0.93), frameon=False, fontsize="small", **spacing
     )
@@ -141,11 +141,13 @@ def cloud_figure(result: xr.Dataset) -> Figure:
         ax = figure.add_subplot(grid[place], anchor="E")
         drawn = draw_view(image.sel(layer="backprojection"), view, ax, limits)
     middle = ax.get_position().intervalx.mean()
-    figure.colorbar(drawn, figure.add_axes((0.34, 0.28, 0.008, 0.4)), label="magnitude (dB)")
+    figure.colorbar(
+        drawn, figure.add_axes((0.34, 0.28, 0.008, 0.4)), label="magnitude (dB)", ticks=MultipleLocator(10)
+    )
     color = "strength" if is_flat(result) else "height"
-    if scale := draw_cloud(result, figure.add_axes((0.39, -0.02, 0.51, 0.95), projection="3d"), color):
-        figure.colorbar(scale, figure.add_axes((0.935, 0.28, 0.008, 0.4)), label=SCALES[color].label)
+    if scale := draw_cloud(result, figure.add_axes((0.375, -0.02, 0.51, 0.95), projection="3d"), color):
+        figure.colorbar(scale, figure.add_axes((0.94, 0.28, 0.008, 0.4)), label=SCALES[color].label)
     title = "Scatterers, weighted by probability" if has_probabilities(result) else "Scatterers found by L1"
-    for across, words in ((middle, "Backprojection"), (0.645, title)):
+    for across, words in ((middle, "Backprojection"), (0.63, title)):
         figure.text(across, 0.93, words, ha="center", size="x-large", color=_INK)
     return figure

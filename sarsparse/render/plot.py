@@ -1,5 +1,6 @@
 """Figures for papers. Each draws into `ax`, or else into a new pyplot figure, and returns its axes."""
 
+import re
 from textwrap import fill
 from typing import Any
 
@@ -106,16 +107,24 @@ def hypotheses(
     ax = ax or plt.subplots(figsize=(8, 1.1 + 0.42 * len(ranked)), layout="constrained")[1]
     chances = [one.probability for one in ranked]
     bars = ax.barh(range(len(ranked)), chances, 0.62, color=_ACCENT)
-    ax.bar_label(bars, [f"{100 * chance:.3g}%" for chance in chances], padding=3, size="small")
-    ax.set_yticks(
-        range(len(ranked)), [fill(one.difference.replace("-", "−"), 56) for one in ranked], size="small"
+    ax.bar_label(
+        bars,
+        [f"{100 * chance:.2g}%" if chance < 0.1 else f"{chance:.0%}" for chance in chances],
+        padding=3,
+        size="small",
     )
+    ax.set_yticks(range(len(ranked)), [_wrapped(one.difference) for one in ranked], size="small")
     ax.set(xlabel="posterior probability", ylim=(len(ranked) - 0.5, -0.5), xlim=(0, 1.15 * max(chances)))
     ax.set_title(f"Look {number}, azimuth {azimuth:.1f}°")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.tick_params("y", length=0)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _wrapped(words: str) -> str:
+    """In short lines that keep each position and its unit together."""
+    return fill(re.sub(r"(?<=\d,) | (?=m\b)", "\N{NO-BREAK SPACE}", words).replace("-", "−"), 60)
 
 
 def point_spread(psf: xr.Dataset, ax: Axes | None = None, *, view: str = "height") -> Axes:

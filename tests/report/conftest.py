@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
+import xarray as xr
 
 from sarsparse.geometry import direction
-from sarsparse.imaging.result import VARIABLES, join_looks, look_result
+from sarsparse.imaging.result import LAYERS, VARIABLES, join_looks
 
 NORMAL = direction(180, 45)  # of the slant plane, for a radar at azimuth 0° and elevation 45°
 SIGMA = 0.02
@@ -88,7 +89,11 @@ def make_look(groups, index=0):
         "view_y": np.linspace(-4, 4, 81),
         "view_z": np.linspace(-1, 3, 41),
     }
-    return look_result(index, values, {"polarization": ["HH", "VV"], "pass_id": [1, 2], **axes})
+    dims = {name: VARIABLES[name][0] for name in values}
+    return xr.Dataset(
+        {name: (dims[name], [value] if dims[name][0] == "look" else value) for name, value in values.items()},
+        {"look": [index], "layer": LAYERS, "polarization": ["HH", "VV"], "pass_id": [1, 2], **axes},
+    )
 
 
 def make_result(*looks, method="fbmp", **attrs):
@@ -138,7 +143,7 @@ def empty():
 
 @pytest.fixture(scope="session")
 def by_l1():
-    result = make_result([[(1.0, [point(0, 0, 1)])], [(1.0, [point(1, 0, 1)])]], method="l1")
+    result = make_result([[(1.0, [point(0, 0, 1)])]], method="l1")
     return result.assign({name: result[name] * np.nan for name in ("hypothesis_probability", "sigma_z")})
 
 

@@ -99,7 +99,7 @@ def test_the_index_joins_targets_and_keeps_their_names_as_text(result, by_l1, tm
     targets, rows = (pd.read_csv(tmp_path / name) for name in ("targets.csv", "scatterers.csv"))
     assert targets["target"].tolist() == ["'=SUM(A1)", "<b>van</b>"]
     np.testing.assert_equal(targets[["footprint_length", "certain"]].to_numpy(), [[4.5, 1], [np.nan, np.nan]])
-    assert rows["target"].value_counts().tolist() == [result.sizes["scatterer"], 2]
+    assert rows["target"].value_counts().tolist() == [result.sizes["scatterer"], 1]
     page = (tmp_path / "index.html").read_text("utf-8")
     assert "&lt;b&gt;van" in page and "<b>van" not in page
     assert 'href="./a%20%231/report.html"' in page and "4.50 × 1.80 m" in page

@@ -98,7 +98,12 @@ def test_l1_is_said_to_give_no_probabilities(opened, by_l1):
     with opened(by_l1) as page:
         assert "L1 gives no probabilities" in page.locator(".lede").inner_text()
         assert "certain" not in page.locator("main").inner_text()
-        assert drawn(page) == [1, 1] and page.locator("#least").is_hidden()
+        assert drawn(page) == [1] and page.locator("#least").is_hidden()
+        page.get_by_role("button", name="Top").click()
+        drawn(page)
+        page.locator("#cloud .gl-container canvas").hover()
+        page.locator("#readout", has_text="x 0.000 ± 0.020").wait_for()
+        assert "Probability" not in page.locator("#readout").inner_text()
 
 
 def test_twenty_thousand_rows_stay_small_and_answer_the_slider(opened, large, tmp_path):

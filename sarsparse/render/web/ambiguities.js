@@ -8,9 +8,17 @@ function tellingAxis(ambiguity) {
   const spans = AXES.map((_, i) => extent(ends.map((end) => end[i])));
   const widths = spans.map(([low, high]) => high - low);
   const widest = Math.max(...widths);
-  const axis = widest === 0 || ambiguity.words.includes("height") ? 2 : widths.indexOf(widest);
+  const axis = ambiguity.words.includes("height sidelobe") ? 2 : widths.indexOf(widest);
+  if (widest === 0) return placeInCloud(ends[0]);
   const pad = Math.max(0.15 * widths[axis], data.radius);
   return { axis, low: spans[axis][0] - pad, high: spans[axis][1] + pad };
+}
+
+// A lone point is shown against the height of the cloud, or along x if the cloud is flat.
+function placeInCloud(place) {
+  const axis = data.rows.box[2][0] < data.rows.box[2][1] ? 2 : 0;
+  const [low, high] = extent([...data.rows.box[axis], place[axis] - data.radius, place[axis] + data.radius]);
+  return { axis, low, high };
 }
 
 // A row for each explanation: where its members lie along one axis, and a bar for its probability.
@@ -52,7 +60,7 @@ function card(ambiguity) {
     `At ${ambiguity.place}`,
     ambiguity.snr_db !== null && `SNR ${ambiguity.snr_db.toFixed(0)} dB`,
     ambiguity.coherence !== null && `coherence ${ambiguity.coherence.toFixed(2)}`,
-    data.looks.length > 1 && `look ${ambiguity.look}`,
+    data.looks.length > 1 && `look\u00a0${ambiguity.look}`,
     ambiguity.fused !== null && `all looks together give A's place ${percent(ambiguity.fused)}`,
   ].filter(Boolean);
   const button = html(

@@ -83,17 +83,18 @@ function markTraces() {
   ];
 }
 
+// Labels fan out in the order of their heights, so that they do not cross.
 function markLabels() {
-  return (cloud.marked?.options ?? []).flatMap((option, index) =>
-    option.members.slice(0, 1).map(([x, y, z]) => ({
-      x, y, z,
-      text: `${LETTERS[index]} ${percent(option.probability)}`,
-      ax: index % 2 ? 60 : -60,
-      ay: index < 2 ? -40 : 40,
-      standoff: 11, arrowhead: 0, arrowwidth: 1, arrowcolor: MARK,
-      bgcolor: MARK, borderpad: 3, font: { color: "white", size: 13 },
-    })),
+  const labels = (cloud.marked?.options ?? []).flatMap(({ members, probability }, index) =>
+    members.slice(0, 1).map(([x, y, z]) => ({ x, y, z, text: `${LETTERS[index]} ${percent(probability)}` })),
   );
+  return labels.sort((a, b) => b.z - a.z).map((label, place) => ({
+    ...label,
+    ax: -65,
+    ay: -35 + (70 * place) / Math.max(labels.length - 1, 1),
+    standoff: 11, arrowhead: 0, arrowwidth: 1, arrowcolor: MARK,
+    bgcolor: MARK, borderpad: 3, font: { color: "white", size: 13 },
+  }));
 }
 
 function meshTraces() {
@@ -107,8 +108,8 @@ function scene(box) {
   const marked = (cloud.marked?.options ?? []).flatMap((option) => option.members);
   const ranges = box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
   const longest = Math.max(...ranges.map(([low, high]) => high - low), data.radius);
-  const square = cloud.eye.includes(0); // looking along an axis
-  const zoom = square ? 1.55 : (1.5 * longest) / Math.hypot(...ranges.map(([low, high]) => high - low), data.radius);
+  const square = cloud.eye.some((part) => Math.abs(part) > 1.8); // looking along an axis
+  const zoom = square ? 1.5 : (2.05 * longest) / Math.hypot(...ranges.map(([low, high]) => high - low), data.radius);
   const layout = { aspectmode: "manual", aspectratio: {}, annotations: markLabels(), uirevision: cloud.turns };
   ranges.forEach(([low, high], i) => {
     const pad = 0.02 * longest;
@@ -116,16 +117,18 @@ function scene(box) {
     layout.aspectratio[AXES[i]] = (zoom * (high - low + 2 * pad)) / longest;
     layout[`${AXES[i]}axis`] = {
       range: [low - pad, high + pad],
-      title: { text: silent ? "" : `${AXES[i]} (m)` },
+      title: { text: silent || square ? "" : `${AXES[i]} (m)` },
+      tickprefix: square ? `${AXES[i]} = ` : "", // seen square on, a title would cover the ticks
       showticklabels: !silent,
+      tickangle: 0,
       nticks: Math.max(Math.round((8 * (high - low)) / longest), 3),
       gridcolor: "#dcdcd6", zeroline: false, showspikes: false,
       showbackground: i === 2, backgroundcolor: "#f6f6f2",
     };
   });
   const [x, y, z] = cloud.eye;
-  const camera = { eye: { x, y, z }, center: { x: 0, y: 0, z: square ? 0 : -0.15 }, up: { x: 0, y: 0, z: 1 } };
-  return { ...layout, camera: { ...camera, projection: { type: square ? "orthographic" : "perspective" } } };
+  const pose = { eye: { x, y, z }, center: { x: 0, y: 0, z: square ? 0 : -0.08 }, up: { x: 0, y: 0, z: 1 } };
+  return { ...layout, camera: { ...pose, projection: { type: "orthographic" } } };
 }
 
 function drawLegend(table, rows) {
