@@ -3,6 +3,7 @@
 `scatterer` runs over the rows that are reported, all inside the box. `component` runs over everything in
 the model: those, their unlisted rivals, and the returns round the box. Components that could explain one
 return share a `group`, and each `rival` is one explanation of a group, with probabilities that sum to one.
+`point` runs over the cloud that `fusion` makes of several looks, likeliest first.
 """
 
 from collections.abc import Sequence
@@ -16,12 +17,14 @@ from sarsparse.phase_history import POLARIZATIONS
 AXES = ["x", "y", "z"]
 LAYERS = ["backprojection", "model", "residual"]
 LISTED = 0.05  # the least probability of a row
+_TOLD = 0.8  # probability at which a bounce is named
 CSV_COLUMNS = (
     "look azimuth_deg group x y z probability sigma_x sigma_y sigma_z snr_db bounce "
     "length heading_deg sigma_length sigma_heading_deg odd_probability"
 ).split()
 
 _S, _C, _L, _R, _P = "scatterer", "component", "look", "rival", "polarization"
+_F = "point"
 _MATRIX = ("axis", "other_axis")
 
 # name: (dimensions, units, meaning)
@@ -45,6 +48,29 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "energy_share": ((_S,), "1", "its part of the look's energy in and round the box"),
     "misfit": ((_S,), "1", "residual power within a cell of it, over the noise; about 1 or less if it fits"),
     "member": ((_S, "hypothesis"), "", "whether it is in each ranked hypothesis of its look"),
+    "fused_point": ((_S,), "", "its position along the point dimension, or -1"),
+    **{f"fused_{axis}": ((_F,), "m", "position") for axis in AXES},
+    "fused_probability": ((_F,), "1", "that it is a scatterer of its own, within match_radius"),
+    **{f"fused_sigma_{axis}": ((_F,), "m", "standard error; NaN if not measured") for axis in AXES},
+    "fused_snr_db": ((_F,), "dB", "in the look where it is strongest"),
+    "fused_bounce": ((_F,), "", "odd, even, or empty where it cannot be told"),
+    "fused_length": ((_F,), "m", "of a line; 0 for a point"),
+    "fused_heading_deg": ((_F,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
+    "fused_sigma_length": ((_F,), "m", "standard error; NaN for a point"),
+    "fused_sigma_heading_deg": ((_F,), "degree", "standard error; NaN for a point"),
+    "fused_looks": ((_F,), "", "how many looks saw it"),
+    "fused_azimuth_deg": ((_F,), "degree", "of the look where it is strongest"),
+    "fused_persistence_deg": ((_F,), "degree", "azimuth that the looks which saw it cover"),
+    **{
+        f"footprint_{name}{end}": ((), units, f"{what}: {which}")
+        for name, units, what in (
+            ("length", "m", "longer side of the target's outline"),
+            ("width", "m", "shorter side of the target's outline"),
+            ("heading_deg", "degree", "of the longer side, from +x"),
+        )
+        for end, which in (("", "median"), ("_low", "2.5% quantile"), ("_high", "97.5% quantile"))
+    },
+    **{f"footprint_{axis}": ((), "m", "middle of the target's outline") for axis in "xy"},
     "component_look": ((_C,), "", "the look that saw it"),
     "component_group": ((_C,), "", "shared by rival places for one return"),
     "component_position": ((_C, "axis"), "m", "may lie outside the box"),
@@ -96,6 +122,17 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
 _FILL = {"b": False, "i": -1, "U": ""}
 
 
+def described(name: str, values: Any) -> xr.Variable:
+    """`values` with the dimensions, units and meaning of `name`."""
+    dims, units, meaning = VARIABLES[name]
+    return xr.Variable(dims, np.asarray(values), {"long_name": meaning} | ({"units": units} if units else {}))
+
+
+def named_bounce(odd_probability: np.ndarray) -> np.ndarray:
+    """Each as odd or even, or empty where it cannot be told."""
+    return np.select([odd_probability > _TOLD, odd_probability < 1 - _TOLD], ["odd", "even"], "")
+
+
 def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
     """One look's result. Values of the look itself are given without its dimension; those not given are NaN."""
     sizes = {"axis": 3, "other_axis": 3, "hypothesis": 1}
@@ -104,10 +141,10 @@ def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> x
     for name, value in given.items():
         sizes |= zip(VARIABLES[name][0], value.shape, strict=True)
     variables = {}
-    for name, (dims, units, meaning) in VARIABLES.items():
+    for name, (dims, *_) in VARIABLES.items():
         if name in given or (dims and dims[0] in (_S, _C, _L, _R) and not name.startswith("fused")):
             value = given[name] if name in given else np.full([sizes[dim] for dim in dims], np.nan)
-            variables[name] = (dims, value, {"long_name": meaning} | ({"units": units} if units else {}))
+            variables[name] = described(name, value)
     fixed = {
         "axis": AXES,
         "other_axis": AXES,

@@ -1,0 +1,116 @@
+"""The rectangle that a target stands on, with intervals, from the posterior given its fused cloud.
+
+Seen from above, a real point lies on the rectangle's outline, or anywhere inside it, or is a stray anywhere
+in the box. The three shares are unknown, and each point is blurred by its own error. The posterior of
+(x, y, length, width, heading, shares) is sampled by differential-evolution Metropolis (ter Braak).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+
+from sarsparse.geometry import wrap_degrees
+
+WIDEST_GAP = 45.0  # degrees between looks that still go round a target
+LEVEL = 0.95  # of the intervals
+_FEWEST = 6.0  # points expected to be real
+_MOST = 600  # points used
+_ROUGHNESS = 0.015  # m; no target's outline is straighter
+_LOGISTIC = np.sqrt(3) / np.pi  # scale of a logistic distribution of unit variance
+_WALKERS, _STEPS = 32, 360
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A cloud seen from above."""
+
+    place: np.ndarray  # (point,) x + iy, m
+    sigma: np.ndarray  # (point,) error along either axis, m
+    probability: np.ndarray  # (point,)
+    area: float  # of the box, m²
+
+
+def goes_round(azimuths: np.ndarray) -> bool:
+    """Whether looks at these rising azimuths (degrees) see every side."""
+    return bool(np.diff(azimuths, append=azimuths[0] + 360).max() <= WIDEST_GAP)
+
+
+def footprint(plan: Plan) -> dict[str, float]:
+    """The `footprint_…` variables: posterior medians and intervals. All are NaN for too few points."""
+    draws = _posterior(plan) if plan.probability.sum() >= _FEWEST else np.full((1, 5), np.nan)
+    x, y, length, width, heading = draws[:, :5].T
+    heading = np.degrees(heading) + 90 * (width > length)
+    usual = np.degrees(np.angle(np.exp(2j * np.radians(heading)).mean())) / 2
+    heading = usual + wrap_degrees(2 * (heading - usual)) / 2
+    heading += np.median(heading) % 180 - np.median(heading)
+    sizes = {"length": np.maximum(length, width), "width": np.minimum(length, width), "heading_deg": heading}
+    quantiles = {"": 0.5, "_low": (1 - LEVEL) / 2, "_high": (1 + LEVEL) / 2}
+    return {
+        f"footprint_{name}{end}": float(np.quantile(values, quantile))
+        for name, values in sizes.items()
+        for end, quantile in quantiles.items()
+    } | {"footprint_x": float(np.median(x)), "footprint_y": float(np.median(y))}
+
+
+def _posterior(plan: Plan) -> np.ndarray:
+    """(draw, 7) x, y, length, width, heading (rad), and ln odds of outline and of stray against inside."""
+    rng = np.random.default_rng(0)
+    used = rng.permutation(len(plan.place))[:_MOST]
+    plan = Plan(plan.place[used], plan.sigma[used], plan.probability[used], plan.area)
+    starts = _starts(plan)
+    walkers = starts[_log_posterior(plan, starts).argmax()] + 0.01 * rng.normal(size=(_WALKERS, 7))
+    walkers[:, 5:] += rng.normal(size=(_WALKERS, 2))
+    current, draws = _log_posterior(plan, walkers), []
+    halves = np.arange(_WALKERS).reshape(2, -1)
+    for step in range(_STEPS):
+        for moving, others in (halves, halves[::-1]):
+            guides = walkers[rng.permutation(others)]
+            stride = rng.uniform(0.1, 0.9, (len(moving), 1))
+            trial = walkers[moving] + stride * (guides - np.roll(guides, 1, axis=0))
+            proposed = _log_posterior(plan, trial)
+            taken = proposed - current[moving] > -rng.exponential(size=len(moving))
+            walkers[moving[taken]], current[moving[taken]] = trial[taken], proposed[taken]
+        if step >= _STEPS // 2:
+            draws.append(walkers.copy())
+    return np.concatenate(draws)
+
+
+def _starts(plan: Plan) -> np.ndarray:
+    """(start, 7) at each heading, rectangles that leave out more and more of the outermost points."""
+    headings = np.radians(np.arange(0, 90, 1.0))
+    turned = plan.place * np.exp(-1j * headings)[:, None]
+    trims = np.array([0.002, 0.01, 0.04, 0.15])
+    low, high = np.quantile(
+        [turned.real, turned.imag], [trims, 1 - trims], -1, weights=plan.probability, method="inverted_cdf"
+    )
+    middle = (low + high).swapaxes(1, 2) @ [0.5, 0.5j] * np.exp(1j * headings)
+    sides = np.moveaxis(high - low, 1, 0) + 2 * _ROUGHNESS
+    columns = np.broadcast_arrays(middle.real, middle.imag, *sides, headings, -1, np.log(8 * trims)[:, None])
+    return np.stack(columns, axis=-1).reshape(-1, 7)
+
+
+def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
+    """(rectangle,) under flat priors on place, heading, shares, and sides up to the size of the box."""
+    x, y, length, width, heading = rectangles.T[:5, :, None]
+    turned = ((plan.place - (x + 1j * y)) * np.exp(-1j * heading)).astype(np.complex64)
+    scale = (_LOGISTIC * np.hypot(plan.sigma, _ROUGHNESS)).astype(np.float32)
+    sides = abs(np.array([length, width], np.float32))
+    (along, across), (ends, flanks) = _blurred_span(np.array([turned.real, turned.imag]), sides, scale)
+    logits = np.insert(rectangles[:, 5:], 0, 0, axis=1)
+    inside, outline, stray = softmax(logits, axis=1).T[..., None]
+    density = (
+        inside / sides.prod(axis=0) * (along * across)
+        + outline / (2 * sides.sum(axis=0)) * (ends * across + flanks * along)
+        + stray / plan.area
+    )
+    # A false point is a stray.
+    total = np.log(plan.probability * density + (1 - plan.probability) / plan.area).sum(axis=1)
+    allowed = (np.minimum(length, width) > 0) & (np.maximum(length, width) < 2 * np.sqrt(plan.area))
+    return np.where(allowed[:, 0], total + log_softmax(logits, axis=1).sum(axis=1), -np.inf)
+
+
+def _blurred_span(offset: np.ndarray, side: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The chance that each offset lies within ±side/2, and the density of its lying on either end."""
+    near, far = expit((side / 2 - abs(offset)) / scale), expit((-side / 2 - abs(offset)) / scale)
+    return near - far, (near * (1 - near) + far * (1 - far)) / scale

@@ -1,0 +1,145 @@
+"""The looks of a result, fused without phase into one cloud with a point for each scatterer."""
+
+import numpy as np
+import xarray as xr
+from scipy.special import expit, logit
+
+from sarsparse.imaging.association import Clusters, associate
+from sarsparse.imaging.existence import effective_looks, existence
+from sarsparse.imaging.footprint import Plan, footprint, goes_round
+from sarsparse.imaging.line_ends import hosts
+from sarsparse.imaging.look.rivals import scattered
+from sarsparse.imaging.result import AXES, LISTED, VARIABLES, described, named_bounce
+from sarsparse.imaging.sightings import Sightings, sightings_of
+from sarsparse.imaging.tables import box, check_result, half_lines, has_probabilities
+
+Columns = dict[str, np.ndarray]
+
+
+def fuse(result: xr.Dataset) -> xr.Dataset:
+    """`result` with the `fused_…` variables and, if its looks go round the target, the `footprint_…` ones.
+
+    A result of one look has nothing to fuse, and is returned as it is.
+    """
+    check_result(result)
+    if result.sizes["look"] < 2:
+        return result
+    seen = sightings_of(result)
+    cloud, point, plan = _cloud(result, seen) if len(seen) else _empty_cloud()
+    values = {f"fused_{name}": column for name, column in cloud.items()}
+    values["fused_point"] = point[np.argsort(seen.row)]
+    sizes = footprint(plan) if goes_round(seen.azimuths) else {}
+    earlier = [name for name in result if str(name).startswith(("fused_", "footprint_"))]
+    names = [name for name in VARIABLES if name in values or name in sizes]
+    return result.drop_vars(earlier).assign(
+        {name: described(name, {**values, **sizes}[name]) for name in names}
+    )
+
+
+def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
+    kinds = {"fused_bounce": "U4", "fused_looks": "int"}
+    names = [name for name, (dims, *_) in VARIABLES.items() if dims == ("point",)]
+    cloud = {name.removeprefix("fused_"): np.empty(0, kinds.get(name, "float")) for name in names}
+    return cloud, np.empty(0, int), Plan(cloud["x"], cloud["x"], cloud["x"], 0.0)
+
+
+def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Plan]:
+    """The columns of the listed points, the point of each sighting, and the cloud seen from above."""
+    clusters = associate(seen)
+    rows = clusters.total(np.ones(len(seen)))
+    share = effective_looks(rows, seen.overlap) / rows  # of an independent look, for each of its rows
+    covariance = clusters.covariance / share[:, None, None]
+    strongest = clusters.best(seen.snr_db + 10 * np.log10(seen.probability * clusters.weight))
+    position, shown = _on_plane(result, seen, clusters, covariance, seen.place[strongest])
+    sigma = np.sqrt(np.einsum("kii->ki", shown))
+    sigma[sigma == 0] = np.nan
+
+    if has_probabilities(result):
+        real = existence(seen, clusters)
+        probability = real * (np.linalg.norm(scattered(0 * position, shown), axis=2) < seen.radius).mean(
+            axis=1
+        )
+    else:
+        real, probability, sigma = np.ones(len(clusters)), np.ones(len(clusters)), np.nan * sigma
+    cloud = {
+        **dict(zip(AXES, np.clip(position, *box(result)).T, strict=True)),
+        "probability": probability,
+        **{f"sigma_{axis}": errors for axis, errors in zip(AXES, sigma.T, strict=True)},
+        "snr_db": seen.snr_db[strongest],
+        "bounce": _bounce(result["odd_probability"].values[seen.row], clusters, share),
+        "azimuth_deg": result["azimuth_deg"].values[seen.row[strongest]],
+        **_line_shapes(result, seen, clusters, share),
+        **_persistence(seen, clusters),
+    }
+    on_ground = result["look_wavenumber"].values * np.cos(np.radians(result["look_elevation"].values))
+    lines = np.flatnonzero((cloud["length"] > 0) & (real > 0.5))
+    host = hosts(seen, clusters, cloud, lines, float(np.median(on_ground)))
+
+    order = np.lexsort([-cloud["snr_db"], -probability.round(3)])
+    order = order[(probability[order] >= LISTED) & (host[order] == order)]
+    point = np.full(len(clusters), -1)
+    point[order] = np.arange(len(order))
+    cloud = {name: column[order] for name, column in cloud.items()}
+    plan = _plan(result, seen, cloud, clusters.position[order], covariance[order], real[order])
+    return cloud, point[host[clusters.label]], plan
+
+
+def _on_plane(
+    result: xr.Dataset, seen: Sightings, clusters: Clusters, covariance: np.ndarray, look: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and covariances. A cluster that no look gave a height goes where `look` lays it over."""
+    planes, normal = result["plane_z"].values, result["look_frame"].values[look, 2]
+    flat = clusters.total(np.isnan(planes)[seen.place]) == 0
+    slide = normal / normal[:, 2:] * flat[:, None]
+    projection = np.eye(3) - slide[:, :, None] * [0, 0, 1]
+    rise = np.nan_to_num(planes[look]) - clusters.position[:, 2]
+    return clusters.position + slide * rise[:, None], projection @ covariance @ projection.swapaxes(1, 2)
+
+
+def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarray:
+    votes = np.nan_to_num(logit(np.clip(odd, 0.01, 0.99))) * clusters.weight
+    return named_bounce(expit(share * clusters.total(votes)))
+
+
+def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:
+    """Length and heading, as the means of the looks' weighted by precision."""
+    shapes = {}
+    for name, period in (("length", 1e9), ("heading_deg", 180.0)):
+        values = result[name].values[seen.row]
+        precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0)
+        lead, total = values[clusters.best(precision)], clusters.total(precision)
+        offset = (values - lead[clusters.label] + period / 2) % period - period / 2
+        variance = 1 / np.where(total > 0, total, np.nan)
+        shapes[name] = (lead + np.nan_to_num(clusters.total(precision * offset) * variance)) % period
+        shapes[f"sigma_{name}"] = np.sqrt(variance / share)
+    return shapes
+
+
+def _persistence(seen: Sightings, clusters: Clusters) -> Columns:
+    """How many looks saw each cluster, and the degrees of azimuth that they cover."""
+    cluster, look = np.divmod(np.unique(clusters.label * len(seen.azimuths) + seen.look), len(seen.azimuths))
+    looks = np.bincount(cluster)
+    following = np.arange(1, len(look) + 1)
+    following[looks.cumsum() - 1] -= looks
+    to_next = 360 - (seen.azimuths[look] - seen.azimuths[look[following]]) % 360
+    return {"looks": looks, "persistence_deg": np.bincount(cluster, np.minimum(to_next, seen.width))}
+
+
+def _plan(
+    result: xr.Dataset,
+    seen: Sightings,
+    cloud: Columns,
+    position: np.ndarray,
+    covariance: np.ndarray,
+    real: np.ndarray,
+) -> Plan:
+    """The cloud from above, free of layover where several looks allow. A line counts as points along it."""
+    counts = np.ceil(cloud["length"] / (4 * seen.radius)).astype(int) + 1
+    owner = np.repeat(np.arange(len(counts)), counts)
+    along = (
+        2 * (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) / np.maximum(counts - 1, 1)[owner] - 1
+    )
+    places = position[owner] + along[:, None] * half_lines(cloud["length"], cloud["heading_deg"])[owner]
+    sigma = np.sqrt((covariance[:, 0, 0] + covariance[:, 1, 1]) / 2)
+    area = np.prod(np.ptp(box(result), axis=0)[:2] + 2 * seen.radius)
+    return Plan(places[:, :2] @ [1, 1j], sigma[owner], real[owner], float(area))
