@@ -18,6 +18,7 @@ from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging import notes
 from sarsparse.imaging.checkpoints import digest, keep, recall
+from sarsparse.imaging.fusion import fuse
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.one_look import Solver, solve_look
 from sarsparse.imaging.result import join_looks
@@ -97,7 +98,7 @@ class TargetRun:
         return []
 
     def result(self, attrs: dict[str, Any]) -> xr.Dataset:
-        """The joined looks, with `attrs` from the source. The single looks are let go."""
+        """The looks joined and fused, with `attrs` from the source. The single looks are let go."""
         result = join_looks([self._looks.pop(index) for index in sorted(self._looks)])
         said = [*attrs["notes"].splitlines(), *notes.findings(result, self._calibration is not None)]
         result.attrs = attrs | {
@@ -108,7 +109,7 @@ class TargetRun:
             "notes": "\n".join(said),
             "resumed_looks": self._resumed,
         }
-        return result
+        return fuse(result)
 
 
 def _share_views(look: xr.Dataset, first: xr.Dataset) -> None:

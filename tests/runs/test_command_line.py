@@ -49,9 +49,10 @@ def test_a_spotlight_file_stands_for_the_data(cli, folder, unbroken, assert_same
     assert "too late" in cli("reconstruct car.nc --passes 1 --out out", status=1)
     assert "only reconstruct" in cli("info car.nc", status=1)
     said = cli("reconstruct car.nc --workers 1 --out out")
-    assert "four looks" in said and "Note: Without a calibration" in said
+    assert "two scatterers from four looks" in said and "Note: Without a calibration" in said
     assert_same_rows(ss.read_netcdf("out/result.nc"), unbroken)
     assert pd.read_csv("out/scatterers.csv")["x"].values == pytest.approx(unbroken["x"].values, abs=1e-3)
+    assert len(pd.read_csv("out/fused.csv")) == 2
 
     page = Path("out/report.html").read_bytes()
     Path("out/report.html").unlink()
