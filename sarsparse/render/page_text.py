@@ -36,7 +36,7 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
             "Collection": _collection(result),
             "Resolution": _resolution(result),
             "Fit": _fit(result),
-            **({"Footprint": _footprint(result)} if "footprint_length" in result else {}),
+            **({"Footprint, with 95% intervals": _footprint(result)} if "footprint_length" in result else {}),
         },
         "settings": {name: _setting(value) for name, value in settings(result).items()},
         "versions": json.loads(result.attrs["versions"]),
