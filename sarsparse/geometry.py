@@ -75,10 +75,11 @@ def aperture(ph: xr.Dataset, center: ArrayLike = (0, 0, 0)) -> Aperture:
     frame = np.array([toward, along, np.cross(toward, along)])
 
     index, bands, steps, gaps = ph["sample"].values, [], [], []
+    grids = np.column_stack(
+        [ph.variables[name] for name in ("start_frequency", "frequency_step", "sample_count")]
+    )
     for pulses in groups:
-        start, step, count = (
-            ph[name].values[pulses[0]] for name in ("start_frequency", "frequency_step", "sample_count")
-        )
+        start, step, count = grids[pulses[0]]
         band = wavenumber(start + step * np.sort(index[index < count]))
         bands.append(band)
         steps.append(np.median(np.diff(band)) if len(band) > 1 else 0)

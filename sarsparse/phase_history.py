@@ -19,6 +19,9 @@ from numpy.typing import ArrayLike
 from sarsparse.errors import InputError
 
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
+_ABOUT_PULSES = (
+    "sample sample_count start_frequency frequency_step pass_id polarization antenna reference_range".split()
+)
 POLARIZATIONS = ("HH", "VV", "HV", "VH")
 
 
@@ -109,10 +112,10 @@ def track_pulses(ph: xr.Dataset) -> list[np.ndarray]:
     """Pulse positions of each track, by pass and then polarization. Reads no samples."""
     if not isinstance(ph, xr.Dataset) or "signal" not in ph or "antenna" not in ph:
         raise InputError("expected phase history from sarsparse.load, from_arrays or simulate")
-    if ph["signal"].ndim != 2 or 0 in ph["signal"].shape:
+    if ph.variables["signal"].dims != ("pulse", "sample") or 0 in ph.variables["signal"].shape:
         raise InputError("the selection holds no phase history: it needs pulses and samples")
     names = ("sample_count", "frequency_step", "start_frequency", "polarization", "pass_id")
-    keys = [ph[name].values for name in names]
+    keys = [ph.variables[name].values for name in names]
     order = np.lexsort(keys)
     changed = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
     return np.split(order, np.flatnonzero(changed) + 1)
@@ -125,12 +128,14 @@ def _as_slice(index: np.ndarray) -> slice | np.ndarray:
 
 def tracks(ph: xr.Dataset) -> Iterator[Track]:
     """Read the tracks one at a time. Dead pulses (all zero, or with a NaN or infinity) are left out."""
-    for pulses in track_pulses(ph):
+    groups = track_pulses(ph)
+    about = {name: variable.values for name, variable in ph.variables.items() if name in _ABOUT_PULSES}
+    for pulses in groups:
         first = pulses[0]
-        samples = np.flatnonzero(ph["sample"].values < ph["sample_count"].values[first])
+        samples = np.flatnonzero(about["sample"] < about["sample_count"][first])
         if not len(samples):
             continue
-        block = ph["signal"].variable.transpose("pulse", "sample")[_as_slice(pulses), _as_slice(samples)]
+        block = ph.variables["signal"][_as_slice(pulses), _as_slice(samples)]
         signal = np.ascontiguousarray(block.values, np.complex64)
         parts = signal.view(np.float32)
         peak = np.maximum(parts.max(axis=1), -parts.min(axis=1))
@@ -139,15 +144,15 @@ def tracks(ph: xr.Dataset) -> Iterator[Track]:
             continue
         if not live.all():
             pulses, signal = pulses[live], signal[live]
-        step = float(ph["frequency_step"].values[first])
+        step = float(about["frequency_step"][first])
         yield Track(
-            pass_id=int(ph["pass_id"].values[first]),
-            polarization=str(ph["polarization"].values[first]),
+            pass_id=int(about["pass_id"][first]),
+            polarization=str(about["polarization"][first]),
             pulses=pulses,
             samples=samples,
             signal=signal,
-            frequency=ph["start_frequency"].values[first] + step * ph["sample"].values[samples],
+            frequency=about["start_frequency"][first] + step * about["sample"][samples],
             frequency_step=step,
-            antenna=ph["antenna"].values[pulses],
-            reference_range=ph["reference_range"].values[pulses],
+            antenna=about["antenna"][pulses],
+            reference_range=about["reference_range"][pulses],
         )

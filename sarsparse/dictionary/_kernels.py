@@ -4,7 +4,7 @@ A `part` axis holds the real and imaginary parts of two channels, which share ea
 """
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from sarsparse._trig import cos_sin
 
@@ -92,3 +92,23 @@ def compress(
                     out[j, part + 1, i] += imag
                     out[j, part + 4, i] += rate * real
                     out[j, part + 5, i] += rate * imag
+
+
+@kernel
+def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.ndarray) -> None:
+    """Add each value to the 4 × 4 × 4 nodes from its corner (3, value), weighted by taps (3, 4, value).
+
+    grid is the float32 view of a complex array.
+    """
+    flat = grid.reshape(-1)
+    plane, row = uint64(grid.shape[1] * grid.shape[2]), uint64(grid.shape[2])
+    for n in range(len(values)):
+        real, imag = values[n].real, values[n].imag
+        a, b, c, d = taps[2, 0, n], taps[2, 1, n], taps[2, 2, n], taps[2, 3, n]
+        line = (a * real, a * imag, b * real, b * imag, c * real, c * imag, d * real, d * imag)
+        corner = uint64(corners[0, n]) * plane + uint64(corners[1, n]) * row + uint64(2 * corners[2, n])
+        for i in range(4):
+            for j in range(4):
+                weight, start = taps[0, i, n] * taps[1, j, n], corner + uint64(i) * plane + uint64(j) * row
+                for part in range(8):
+                    flat[start + uint64(part)] += weight * line[part]

@@ -13,11 +13,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
+from sarsparse._trig import phasor
 from sarsparse.dictionary.spotlight import Spotlight, spotlight
 from sarsparse.errors import InputError
 from sarsparse.geometry import aperture, split_looks, unit
 from sarsparse.grid import Grid
-from sarsparse.imaging.look.response import phasor
 from sarsparse.imaging.look.search import solve
 from sarsparse.imaging.look.summary import PLACES, gain_tables
 from sarsparse.phase_history import SPEED_OF_LIGHT, Track, polarizations, tracks

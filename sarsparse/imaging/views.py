@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sarsparse.dictionary.spotlight import Spotlight
-from sarsparse.dictionary.voxels import LatticeTransform
+from sarsparse.dictionary.imager import Imager
 from sarsparse.grid import Grid
 
 _MOST_PIXELS = 400  # along an axis
@@ -23,19 +23,12 @@ def view_grid(grid: Grid, flat_at: float | None) -> Grid:
 
 def views(spot: Spotlight, residual: list[np.ndarray], grid: Grid) -> dict[str, Any]:
     """The view variables of a result on `grid`, and the share of the energy that the model explains."""
-    images: dict[int, list[np.ndarray]] = {}
-    for stack, rest in zip(spot.stacks, residual, strict=True):
-        waves = stack.wavevectors.reshape(-1, 3) @ spot.view.frame
-        transform = LatticeTransform(waves * grid.steps, grid.shape, 1e-2)
-        weights = stack.weights.ravel() * np.exp(-1j * waves @ (grid.center - spot.center))
-        for channel, *pair in zip(stack.channels, stack.samples, rest, strict=True):
-            new = [transform.to_lattice(weights * values.ravel()) for values in pair]
-            images[channel] = (
-                [a + b for a, b in zip(new, images[channel], strict=True)] if channel in images else new
-            )
-
+    axes = [axis - middle for axis, middle in zip(grid.axes, spot.center, strict=True)]
+    imager = Imager(spot, spot.view.frame.T, axes)
     largest, energies = np.zeros((3, *grid.shape), np.float32), np.zeros(3)
-    for channel, (data, rest) in images.items():
+    for channel in range(len(spot.polarizations)):
+        data = imager.image([stack.samples for stack in spot.stacks], channel)
+        rest = imager.image(residual, channel)
         for layer, image in enumerate((data, data - rest, rest)):
             magnitude = abs(image)
             energies[layer] += np.vdot(magnitude, magnitude)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.signal import find_peaks
 from scipy.spatial.distance import cdist
 
+from sarsparse._trig import phasor
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import Evidence
 from sarsparse.imaging.look.region import Region
-from sarsparse.imaging.look.response import phasor
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.survey import NoiseMap
 

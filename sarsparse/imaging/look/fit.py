@@ -5,6 +5,7 @@ The cost, in nats, is Σ_channel precision · rᴴ W r + Σ θ² / (2 · prior v
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
@@ -18,7 +19,7 @@ from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SHAPES, SLOPE
 
 _STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
 _RETRIES = 4
-_STALE = 0.12  # change in the returns, as `_change` measures it, that calls for a new normal matrix
+_STALE = 0.12  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 
 
 @dataclass(frozen=True)
@@ -86,18 +87,32 @@ class Fit:
 
     def __init__(self, problem: Problem, returns: Returns, terms: np.ndarray) -> None:
         self.problem, self.returns, self.terms = problem, returns, terms
-        self.gain = problem.gains.factors(terms)
-        self.model = _times(problem.response.echo(returns), self.gain)
-        self.residual = [data - model for data, model in zip(problem.data, self.model, strict=True)]
-        turned = _times(self.residual, problem.turn, conjugate=True)
-        self.whitened = _times(problem.whitener.samples(turned), problem.turn)
 
-    def under(self, **beliefs: object) -> "Fit":
-        """The same residual under other priors or noise levels."""
-        other = object.__new__(Fit)
-        vars(other).update({name: vars(self)[name] for name in _INDEPENDENT_OF_PRIORS})
-        other.problem = replace(self.problem, **beliefs)  # type: ignore[arg-type]
+    def under(self, **changes: Any) -> "Fit":
+        """The same returns and terms in a changed problem, without redoing what the change leaves alone."""
+        other = Fit(replace(self.problem, **changes), self.returns, self.terms)
+        for name, inputs in _DEPENDS_ON.items():
+            if name in vars(self) and not inputs & changes.keys():
+                vars(other)[name] = vars(self)[name]
         return other
+
+    @cached_property
+    def gain(self) -> Samples | None:
+        return self.problem.gains.factors(self.terms)
+
+    @cached_property
+    def model(self) -> Samples:
+        return _times(self.problem.response.echo(self.returns), self.gain)
+
+    @cached_property
+    def residual(self) -> Samples:
+        return [data - model for data, model in zip(self.problem.data, self.model, strict=True)]
+
+    @cached_property
+    def whitened(self) -> Samples:
+        """W r."""
+        turn = self.problem.turn
+        return _times(self.problem.whitener.samples(_times(self.residual, turn, conjugate=True)), turn)
 
     @cached_property
     def pulled(self) -> Samples:
@@ -107,14 +122,15 @@ class Fit:
     @cached_property
     def misfit(self) -> float:
         """Σ precision · rᴴ W r."""
-        energies = [
-            (residual.view(np.float32) * whitened.view(np.float32)).sum(axis=(1, 2, 3), dtype=float)
-            for residual, whitened in zip(self.residual, self.whitened, strict=True)
-        ]
-        stacks = self.problem.response.spot.stacks
-        return float(
-            sum(e @ self.problem.precision[s.channels] for e, s in zip(energies, stacks, strict=True))
-        )
+        total = 0.0
+        for stack, residual, whitened in zip(
+            self.problem.response.spot.stacks, self.residual, self.whitened, strict=True
+        ):
+            rows = np.vecdot(
+                *(part.view(np.float32).reshape(*part.shape[:2], -1) for part in (residual, whitened))
+            )
+            total += rows.sum(axis=1, dtype=float) @ self.problem.precision[stack.channels]
+        return float(total)
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -168,7 +184,12 @@ class Fit:
         return Fit(self.problem, Returns.from_table(table), terms)
 
 
-_INDEPENDENT_OF_PRIORS = ("returns", "terms", "gain", "model", "residual", "whitened")
+_DEPENDS_ON: dict[str, set[str]] = {
+    "gain": set(),
+    "model": set(),
+    "residual": {"data"},
+    "whitened": {"data", "whitener", "turn"},
+}
 
 
 def _times(samples: Samples, factors: Samples | None, conjugate: bool = False) -> Samples:
@@ -295,18 +316,20 @@ def _cholesky(matrix: np.ndarray) -> np.ndarray:
     raise np.linalg.LinAlgError("the normal matrix is not positive definite")
 
 
-def refine(fit: Fit, temperature: float = 1.0, steps: int = 15) -> tuple[Fit, Curvature]:
-    """Descend until a step promises little beside noise at `temperature`. The curvature is that near the end.
+def refine(
+    fit: Fit, temperature: float = 1.0, steps: int = 15, goal: float = np.inf
+) -> tuple[Fit, Curvature]:
+    """Descend until a step promises little beside noise at `temperature`, or the cost cannot reach `goal`.
 
-    The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when the
-    returns have moved far.
+    The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when
+    many returns have moved far.
     """
-    curvature, tolerance = Curvature(fit), temperature * (0.3 + 0.01 * len(fit.returns))
+    curvature, tolerance = Curvature(fit), temperature * (0.3 + 0.03 * len(fit.returns))
     history: list[tuple[np.ndarray, np.ndarray]] = []
     for _ in range(steps):
         step = _quasi_newton(curvature, history, fit.descent)
         slope = step @ fit.descent
-        if slope / 2 < tolerance:
+        if slope / 2 < tolerance or fit.cost - 2 * slope > goal:
             break
         for _ in range(_RETRIES):
             trial = fit.stepped(step)
@@ -317,11 +340,11 @@ def refine(fit: Fit, temperature: float = 1.0, steps: int = 15) -> tuple[Fit, Cu
         else:
             break
         fit, before = trial, fit
-        if _change(curvature.fit.returns, fit.returns, fit.problem.region) > _STALE:
+        if np.mean(_changes(curvature.fit, fit) > _STALE) > 0.1:
             curvature, history = Curvature(fit), []
         elif (moved := fit.parameters - before.parameters) @ (bent := before.descent - fit.descent) > 0:
             history.append((moved, bent))
-    return fit, curvature
+    return fit, Curvature(fit) if (_changes(curvature.fit, fit) > _STALE).any() else curvature
 
 
 def _quasi_newton(
@@ -335,8 +358,9 @@ def _quasi_newton(
     return step + (share - bent @ step / (moved @ bent)) * moved
 
 
-def _change(old: Returns, new: Returns, region: Region) -> float:
-    """The largest move of a return, in cells or as a fraction of its amplitude."""
-    moved = abs(region.in_cells(new.position - old.position)).max(initial=0)
+def _changes(before: Fit, after: Fit) -> np.ndarray:
+    """(return,) how far each has moved: in cells, or as a fraction of twice its amplitude."""
+    old, new = before.returns, after.returns
+    moved = abs(after.problem.region.in_cells(new.position - old.position)).max(axis=1)
     grown = np.linalg.norm(new.amplitude - old.amplitude, axis=1) / np.linalg.norm(new.amplitude, axis=1)
-    return float(max(moved, grown.max(initial=0) / 2))
+    return np.maximum(moved, grown / 2)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.linalg import null_space
 
-from sarsparse.imaging.look.response import Factors, Response, Samples, phasor
+from sarsparse._trig import phasor
+from sarsparse.imaging.look.response import Factors, Response, Samples
 
 _ORDERS = 36  # half-cycles of ripple across the band or the look
 

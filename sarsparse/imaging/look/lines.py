@@ -9,12 +9,12 @@ import numpy as np
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
 
-SHORTEST = 2.0  # cells; anything shorter is told as points
+_SHORTEST = 2.5  # cells; anything shorter is told as points
 _STEP = 0.25  # cells between the ends that are tried
 _FLASHES = np.linspace(-1, 1, 61)
 
 
-def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.75) -> Returns:
+def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
     """The lines that explain the residual round `seeds`, which are points and strongest first.
 
     A line must explain the share `faithful` of the energy along its length.
@@ -37,7 +37,7 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.75) -> Returns:
         energy = (abs(profile @ response.conj()) ** 2).sum() / (weights @ abs(response) ** 2)
         margin = int(0.75 / _STEP)
         along = _STEP * (abs(image[:, max(start - margin, 0) : end + margin]) ** 2).sum()
-        if length >= SHORTEST and energy > faithful * along:
+        if length >= _SHORTEST and energy > faithful * along:
             lines += _line(fit, seed, middle, length, _FLASHES[flash])
     return lines
 

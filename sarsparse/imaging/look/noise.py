@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
 
-from sarsparse.imaging.look.response import Factors, Response, Samples, StackResponse, phasor
+from sarsparse._trig import phasor
+from sarsparse.imaging.look.response import Factors, Response, Samples, StackResponse
 
 _ROUGHNESS = np.array([0.06, 0.12, 0.25, 0.5])  # rms heights tried for the sheet, in height cells
+_SUBSTEPS = 20  # heights tried for it between two levels of the image
 _FAINTEST = 0.5  # clutter over noise at the ground's height that is worth modelling
 
 
@@ -95,32 +97,45 @@ def _sheet_covariance(response: Response, part: StackResponse, roughness: float)
     return shared * np.exp(-0.5 * (roughness * (rise[:, None] - rise)) ** 2)
 
 
-def find_ground(response: Response, depths: np.ndarray, power: np.ndarray) -> Ground | None:
-    """The sheet that best explains the typical `power` of an unwhitened image at evenly spaced `depths`.
+class GroundFinder:
+    """Fits a sheet to the typical power of an unwhitened image, level by level.
 
     power(w) = variance · (1 + ratio · Σ Q[a, b] f_a f_b cos(Δk_w (w − depth))), f being the unit response.
     """
-    part = max(response.stacks, key=lambda part: part.stack.samples.size)
-    frequencies, passes = part.stack.wavenumber.shape
-    if passes < 2 or len(depths) < 4:
-        return None
-    # Only samples of equal ground wavenumber are tied, so each pair of passes has one Δk_w.
-    unit = part.range_weights / np.linalg.norm(part.range_weights)
-    tied = (_sheet_covariance(response, part, 0) * np.outer(unit, unit)).reshape((frequencies, passes) * 2)
-    middle = part.range_waves.reshape(frequencies, passes, 3)[:, :, 2].mean(axis=0)
-    overlap, beats = tied.sum(axis=(0, 2)).ravel(), (middle[:, None] - middle).ravel()
 
-    step = depths[1] - depths[0]
-    trials = depths[power.argmax()] + step * np.linspace(-1, 1, 41)
-    roughness = _ROUGHNESS * response.spot.view.resolution[2]
-    damped = overlap * np.exp(-0.5 * (roughness[:, None] * beats) ** 2)
-    shapes = np.cos((depths - trials[:, None])[..., None] * beats) @ damped.T  # (trial, depth, roughness)
-    design = np.stack([np.ones_like(shapes), shapes], -1).swapaxes(1, 2) / power[:, None]
-    levels = np.linalg.pinv(design).sum(axis=-1)
-    misfit = ((design @ levels[..., None] - 1) ** 2).sum(axis=(-1, -2))
-    trial, rough = np.unravel_index(misfit.argmin(), misfit.shape)
-    noise, clutter = levels[trial, rough]
-    ratio = clutter / max(noise, 0.05 * power.min())
-    if ratio * damped[rough].sum() < _FAINTEST:
-        return None
-    return Ground(float(trials[trial]), float(roughness[rough]), float(ratio))
+    def __init__(self, response: Response, depths: np.ndarray) -> None:
+        part = max(response.stacks, key=lambda part: part.stack.samples.size)
+        frequencies, passes = part.stack.wavenumber.shape
+        self.depths, self.possible = depths, passes > 1 and len(depths) > 3
+        if not self.possible:
+            return
+        # Only samples of equal ground wavenumber are tied, so each pair of passes has one Δk_w.
+        unit = part.range_weights / np.linalg.norm(part.range_weights)
+        tied = (_sheet_covariance(response, part, 0) * np.outer(unit, unit)).reshape(
+            (frequencies, passes) * 2
+        )
+        middle = part.range_waves.reshape(frequencies, passes, 3)[:, :, 2].mean(axis=0)
+        overlap, beats = tied.sum(axis=(0, 2)).ravel(), (middle[:, None] - middle).ravel()
+        self.roughness = _ROUGHNESS * response.spot.view.resolution[2]
+        self.step = (depths[1] - depths[0]) / _SUBSTEPS
+        offsets = self.step * np.arange(_SUBSTEPS * len(depths) + 1)
+        damped = overlap * np.exp(-0.5 * (self.roughness[:, None] * beats) ** 2)
+        self.profiles = damped @ np.cos(np.outer(beats, offsets))  # (roughness, offset from the sheet)
+
+    def find(self, power: np.ndarray) -> Ground | None:
+        """The sheet that best explains (depth,) `power`, or None if it is too faint to matter."""
+        if not self.possible:
+            return None
+        trials = _SUBSTEPS * power.argmax() + np.arange(-_SUBSTEPS, _SUBSTEPS + 1)
+        shapes = self.profiles[:, abs(_SUBSTEPS * np.arange(len(power)) - trials[:, None])]
+        design = np.stack([np.ones_like(shapes), shapes], -1) / power[:, None]
+        levels = np.linalg.solve(design.mT @ design + 1e-9 * np.eye(2), design.sum(axis=2)[..., None])
+        misfit = ((design @ levels - 1) ** 2).sum(axis=(-1, -2))
+        rough, trial = np.unravel_index(misfit.argmin(), misfit.shape)
+        noise, clutter = levels[rough, trial, :, 0]
+        ratio = clutter / max(noise, 0.05 * power.min())
+        if ratio * self.profiles[rough, 0] < _FAINTEST:
+            return None
+        return Ground(
+            float(self.depths[0] + self.step * trials[trial]), float(self.roughness[rough]), float(ratio)
+        )

@@ -44,12 +44,13 @@ class Proposer:
         noise: NoiseMap,
         options: list[Alternative],
         temperature: float,
+        thorough: bool,
     ) -> Offer:
-        """Rivals are only sought at a `temperature` of 1, when the search is down to the noise."""
+        """A `thorough` offer, for when the search is down to the noise, also has rivals."""
         candidates = self._from_peaks(fit, noise, temperature)
         source = np.full(len(candidates), -1)
         doubtful = np.zeros(len(fit.returns) + len(candidates), bool)
-        if temperature > 1:
+        if not thorough:
             self.population = self.population.placed(fit.returns)
         else:
             weighed = weigh(fit, noise, candidates, steps=1)

@@ -7,7 +7,7 @@ import numpy as np
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
 
-_GUARD_CELLS = 4  # above and below the box
+_GUARD_CELLS = 3  # above and below the box
 _TALL_CELLS = 40
 
 

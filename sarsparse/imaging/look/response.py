@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 from scipy.special import roots_legendre
 
+from sarsparse._trig import phasor
 from sarsparse.dictionary import _kernels
 from sarsparse.dictionary.spotlight import Spotlight, Stack
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SHAPES, SLOPE, Returns, V
@@ -26,14 +27,6 @@ TRACK_VARIANT = np.array([0, 0, 1, 0, 2, 3, 4, 5])
 _BLOCK = 512  # points whose delays are held at once
 
 _line_rule = cache(roots_legendre)
-
-
-def phasor(phase: np.ndarray) -> np.ndarray:
-    """exp(j · phase) as complex64, several times faster than the complex exponential."""
-    phase = phase.astype(np.float32)
-    out = np.empty(phase.shape, np.complex64)
-    out.real, out.imag = np.cos(phase), np.sin(phase)
-    return out
 
 
 @dataclass(frozen=True)
@@ -67,6 +60,12 @@ class StackResponse:
         self.track_waves = carrier * (self.track_sights - middle.mean(axis=0))
         self.track_weights = np.sqrt(power.sum(axis=0) / power.sum()).astype(np.float32)
         self.track_bends = self.bends.reshape(2, passes, nodes).mean(axis=1)
+        # What each variant multiplies the plain factor by.
+        ones = np.ones(nodes)
+        self.range_scales = (1j * self.range_waves[:, [0, 0, 2]]).astype(np.complex64)
+        self.range_scales[:, 0] = 1
+        track_scales = [ones, 1j * self.track_waves[:, 1], *self.track_bends, ones, ones]
+        self.track_scales = np.column_stack(track_scales).astype(np.complex64)
 
         sights = stack.sights.reshape(-1, 3)
         plain = np.column_stack([np.ones(len(sights)), -1j * carrier * (sights - [1, 0, 0]), self.bends.T])
@@ -105,8 +104,9 @@ class Response:
         place, weight = np.zeros(len(owner)), np.ones(len(owner))
         for line in np.flatnonzero(lengths):
             place[owner == line], weight[owner == line] = np.array(_line_rule(counts[line])) / 2
-        extent = self.bearings(returns)[0] * lengths[:, None]
-        offset = self.spot.true_offsets(returns.position)[owner] + place[:, None] * extent[owner]
+        offset = self.spot.true_offsets(returns.position)[owner]
+        if lengths.any():
+            offset += place[:, None] * (self.bearings(returns)[0] * lengths[:, None])[owner]
         phase = -self.spot.view.wavenumber / (2 * np.pi) * returns.shape[owner, 0]
         return _Points(owner, place, weight, offset, phase)
 
@@ -182,25 +182,32 @@ class Response:
         in_range, range_index = np.unique(RANGE_VARIANT[kind] * count + owner, return_inverse=True)
         in_track, track_index = np.unique(TRACK_VARIANT[kind] * count + owner, return_inverse=True)
 
-        waves = part.range_waves
-        steady = phasor(waves @ offsets) * part.range_weights[:, None]
-        scales = np.column_stack([np.ones(len(waves)), 1j * waves[:, [0, 2]]]).astype(np.complex64)
-        range_factor = steady.take(in_range % count, axis=1) * scales.take(in_range // count, axis=1)
+        steady = phasor(part.range_waves @ offsets) * part.range_weights[:, None]
+        range_factor = steady.take(in_range % count, axis=1) * part.range_scales.take(
+            in_range // count, axis=1
+        )
 
         envelope = np.exp(part.track_bends.T @ returns.shape[:, SLOPE : CURVE + 1].T)
-        point = phasor(part.track_waves @ offsets) * envelope * part.track_weights[:, None]
-        along, square = self.bearings(returns)
-        length = returns.shape[:, LENGTH]
-        parallax = returns.shape[:, V] * along[:, 1] / self.spot.standoff
+        whole = phasor(part.track_waves @ offsets) * (envelope * part.track_weights[:, None]).astype(
+            np.float32
+        )
+        variant, column = np.divmod(in_track, count)
+        track_factor = whole.take(column, axis=1) * part.track_scales.take(variant, axis=1)
+        if (on_line := returns.is_line[column]).any():
+            track_factor[:, on_line] *= self._flashes(part, returns[column[on_line]], variant[on_line])
+        return Factors(range_factor, track_factor, range_index, track_index)
+
+    def _flashes(self, part: StackResponse, lines: Returns, variant: np.ndarray) -> np.ndarray:
+        """(node, line) sinc(k · length / 2 · sight · bearing), or its derivative by length or heading."""
+        along, square = self.bearings(lines)
+        parallax = lines.shape[:, V] * along[:, 1] / self.spot.standoff
         rate = part.carrier / 2 * (part.track_sights @ along.T - parallax)
-        angle = rate * length
+        turn = part.carrier / 2 * (part.track_sights @ square.T) * lines.length
+        angle = rate * lines.length
         sinc = np.sinc(angle / np.pi)
-        bend = point * (np.cos(angle) - sinc) / np.where(angle == 0, 1, angle)
-        whole = point * sinc
-        turn = part.carrier / 2 * (part.track_sights @ square.T) * length
-        variants = [whole, 1j * part.track_waves[:, 1:2] * whole, *(part.track_bends[..., None] * whole)]
-        track_factor = np.hstack([*variants, bend * rate, bend * turn]).take(in_track, axis=1)
-        return Factors(range_factor, track_factor.astype(np.complex64), range_index, track_index)
+        slope = (np.cos(angle) - sinc) / np.where(angle == 0, 1, angle)
+        by_length, by_heading = variant == TRACK_VARIANT[1 + np.array([[LENGTH], [HEADING]])]
+        return np.select([by_length, by_heading], [slope * rate, slope * turn], sinc)
 
 
 @dataclass(frozen=True)

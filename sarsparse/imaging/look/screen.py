@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from sarsparse.dictionary.voxels import LatticeTransform
+from sarsparse.dictionary.imager import Imager
 from sarsparse.imaging.look.fit import Problem
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Samples
 from sarsparse.imaging.look.returns import Returns
 
-_TOLERANCE = 1e-2  # of the transform: it only has to find peaks
+_LIT_CELLS = 4.5  # past the box; the shield leaves nothing to see beyond
 _DIMMEST = 0.01  # places that the shield dims more than this are not searched
 
 
@@ -31,18 +31,17 @@ class Screen:
         spot = region.spot
         self.region = region
         cell = np.append(region.cell, 1.0)[:3]
-        widths = np.append(2 * spot.reach, region.depths[1] - region.depths[0])
+        widths = np.append(
+            2 * np.minimum(spot.reach, spot.inner + _LIT_CELLS * cell[:2]),
+            region.depths[1] - region.depths[0],
+        )
         self.steps = cell / oversampling
         shape = tuple(int(count) for count in np.ceil(widths / self.steps / 2) * 2 + 1)
         middle = np.array([0, 0, np.mean(region.depths)])
         self.axes = [
             m + step * (np.arange(n) - n // 2) for m, step, n in zip(middle, self.steps, shape, strict=True)
         ]
-        self._weights, self._transforms = [], []
-        for stack in spot.stacks:
-            waves = stack.wavevectors.reshape(-1, 3)
-            self._weights.append((stack.weights.ravel() * np.exp(-1j * waves @ middle)).astype(np.complex64))
-            self._transforms.append(LatticeTransform(waves @ region.shear.T * self.steps, shape, _TOLERANCE))
+        self._imager = Imager(spot, region.shear, self.axes)
         # The noise is judged inside the box's own span, or half the reach if that is more, a cell apart.
         spans = np.maximum(spot.inner, spot.reach / 2)
         self._inner = [
@@ -51,16 +50,9 @@ class Screen:
 
     def power(self, samples: Samples) -> np.ndarray:
         """(channel, u, v, depth) |⟨response, samples⟩|²."""
-        images: dict[int, np.ndarray] = {}
-        for stack, values, weights, transform in zip(
-            self.region.spot.stacks, samples, self._weights, self._transforms, strict=True
-        ):
-            for channel, plane in zip(stack.channels, values, strict=True):
-                image = transform.to_lattice(plane.ravel() * weights)
-                images[channel] = images[channel] + image if channel in images else image
-        power = np.empty((len(images), *self._transforms[0].shape), np.float32)
-        for channel, image in images.items():
-            np.square(np.abs(image, out=power[channel]), out=power[channel])
+        power = np.empty((len(self.region.spot.polarizations), *self._imager.shape), np.float32)
+        for channel, plane in enumerate(power):
+            np.square(np.abs(self._imager.image(samples, channel), out=plane), out=plane)
         return power
 
     def norms(self, problem: Problem) -> list[np.ndarray]:
@@ -77,9 +69,10 @@ class Screen:
     def typical(self, power: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
         """(channel, depth) mean of power / norm over the noise alone, judged by the median."""
         u, v = self._inner
-        inner = power[:, u][:, :, v] / np.outer(norms[0][u], norms[1][v])[..., None]
+        inner = power[:, u[:, None], v] / np.outer(norms[0][u], norms[1][v])[..., None]
         rows = np.ascontiguousarray(inner.reshape(len(power), -1, len(norms[2])).swapaxes(1, 2))
-        return np.median(rows, axis=2) / np.log(2) / norms[2]
+        middle = rows.shape[2] // 2
+        return np.partition(rows, middle)[..., middle] / np.log(2) / norms[2]
 
     def energy(self, power: np.ndarray, weights: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
         """(u, v, depth) Σ_channel weights[channel, depth] · power / norm; zero where the shield is dark."""

@@ -20,7 +20,6 @@ from sarsparse.imaging.look.population import Population
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import Returns
-from sarsparse.imaging.look.screen import Screen
 from sarsparse.imaging.look.selection import Offer, Selection, fitted_evidence, select
 from sarsparse.imaging.look.simplify import Simplifier
 from sarsparse.imaging.look.survey import NoiseMap, Surveyor, temperature_for
@@ -30,6 +29,7 @@ log = logging.getLogger(__name__)
 MAX_RETURNS = 1500
 _ROUNDS = 30
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
+_QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _WARM = 3.0  # temperature above which a fit is too rough for simpler explanations to be judged
 
 
@@ -55,9 +55,9 @@ def solve(
 ) -> Solution:
     """Find the returns in and around the box of `grid`."""
     region = Region.around(spot, grid)
-    surveyor, simplifier = Surveyor(Screen(region)), Simplifier(find_lines)
-    proposer = Proposer(Population.flat(region, calibrated), find_lines)
     fit = _empty_fit(region)
+    surveyor, simplifier = Surveyor(fit.problem), Simplifier(find_lines)
+    proposer = Proposer(Population.flat(region, calibrated), find_lines)
     curvature, judged = Curvature(fit), True
 
     for round_ in range(_ROUNDS):
@@ -78,8 +78,12 @@ def solve(
         )
         if learned.problem.frees_the_same(fit.problem):
             found = fitted_evidence(fit, curvature, noise)
-            offer = proposer.offer(fit, found, noise, simplifier.close_calls, temperature)
-            selection = select(fit, curvature, noise, proposer.population, offer, temperature)
+            for thorough in (True,) if last or top < _QUIET else (False, True):
+                offer = proposer.offer(fit, found, noise, simplifier.close_calls, temperature, thorough)
+                selection = select(fit, curvature, noise, proposer.population, offer, temperature)
+                settled = temperature == 1 and selection.improvement < _SETTLED
+                if not settled:
+                    break
             log.debug(
                 "%d returns, top %.0f, %d offered, gain %.1f",
                 len(fit.returns),
@@ -87,7 +91,6 @@ def solve(
                 len(offer.source),
                 selection.improvement,
             )
-            settled = temperature == 1 and selection.improvement < _SETTLED
             if settled or last:
                 break
             kept, new = selection.best(fit)
@@ -114,7 +117,7 @@ def solve(
                 },
                 np.sqrt(learned.problem.bend_variance),
             )
-        fit, curvature = refine(learned, temperature)
+        fit, curvature = refine(learned, temperature, steps=15 if temperature < _WARM else 6)
         simplifier.close_calls, judged = [], temperature < _WARM
         if judged:
             fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, temperature)

@@ -22,9 +22,11 @@ from sarsparse.imaging.look.survey import NoiseMap
 PAIR = 1.0  # cells: returns this near can stand in for each other
 _NEIGHBOURHOOD = 1.4  # cells: returns this near are fitted again
 _ROW = (0.5, 2.2, 0.5)  # cells: the largest gaps in u, v and w within a row that might be a line
+_ALIKE = 0.8
 _MOST_POINTS = 4  # that a line is compared with
 _UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
 _PASSES = 4
+_DEAREST = 30.0  # nats that the prior can charge for one return
 
 Options = Callable[[Fit, Returns], list[Returns]]  # from the fit without some returns, and those returns
 
@@ -78,7 +80,11 @@ class Simplifier:
         if self.find_lines and len(returns):
             labels = connected_components((gaps < _ROW[: region.dimensions]).all(axis=2), directed=False)[1]
             for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
-                yield np.flatnonzero(labels == label), lambda without, row: _joined(without, row, noise)
+                members = np.flatnonzero(labels == label)
+                # The parts of a line share one ratio between the channels.
+                powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
+                if powers[0] > _ALIKE * powers.sum():
+                    yield members, lambda without, row: _joined(without, row, noise)
 
     def _answer(
         self, fit: Fit, replaced: np.ndarray, options: Options, noise: NoiseMap, population: Population
@@ -96,9 +102,13 @@ class Simplifier:
         present = _isolated(fit, returns[replaced] + returns[neighbours])
         level, found = noise.at(returns.position[replaced]).mean(), []
         if choices := options(Fit(present.problem, returns[neighbours], fit.terms), returns[replaced]):
-            baseline = _log_evidence(*refine(present, steps=4), population, level)
+            baseline = _log_evidence(present, Curvature(present), population, level)
         for option in choices:
-            other, curvature = refine(Fit(present.problem, option + returns[neighbours], fit.terms), steps=10)
+            # No saving in parameters makes up for a cost this much higher.
+            goal = present.cost + level * (SURE + _DEAREST * max(len(replaced) - len(option), 1))
+            other, curvature = refine(
+                Fit(present.problem, option + returns[neighbours], fit.terms), steps=10, goal=goal
+            )
             gain = _log_evidence(other, curvature, population, level) - baseline
             if gain > -SURE:
                 new, moved = other.returns[: len(option)], other.returns[len(option) :]
@@ -134,7 +144,7 @@ def _joined(without: Fit, row: Returns, noise: NoiseMap) -> list[Returns]:
     """A line for the row, with up to two of its points if the line leaves them clearly unexplained."""
     points = Returns.points(row.position, row.amplitude.shape[1])
     middle = points[np.argsort(row.position[:, 1])[len(row) // 2 :][:1]]
-    if not len(line := lines.propose_lines(without, middle, faithful=0.5)):
+    if not len(line := lines.propose_lines(without, middle, faithful=0.75)):
         return []
     option = weigh(without, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, 2)):
@@ -148,9 +158,11 @@ def _joined(without: Fit, row: Returns, noise: NoiseMap) -> list[Returns]:
 
 def _isolated(fit: Fit, returns: Returns) -> Fit:
     """The fit of some of its returns, with the others and the calibration held."""
-    own = Fit(fit.problem, returns, fit.terms).model
-    data = [residual + model for residual, model in zip(fit.residual, own, strict=True)]
-    return Fit(replace(fit.problem, data=data, term_variance=0 * fit.terms), returns, fit.terms)
+    own = Fit(fit.problem, returns, fit.terms)
+    data = [residual + model for residual, model in zip(fit.residual, own.model, strict=True)]
+    local = own.under(data=data, term_variance=0 * fit.terms)
+    local.whitened = fit.whitened
+    return local
 
 
 def _log_evidence(fit: Fit, curvature: Curvature, population: Population, level: float) -> float:

@@ -1,13 +1,13 @@
 """Surveying the residual: its image, and what that says of the noise and the clutter."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import poch
 
-from sarsparse.imaging.look.fit import Fit
-from sarsparse.imaging.look.noise import Whitener, find_ground
+from sarsparse.imaging.look.fit import Fit, Problem
+from sarsparse.imaging.look.noise import GroundFinder, Whitener
 from sarsparse.imaging.look.population import DETECTABLE
 from sarsparse.imaging.look.screen import Screen
 
@@ -41,16 +41,19 @@ class NoiseMap:
 class Surveyor:
     """Keeps the noise model of one look up to date."""
 
-    def __init__(self, screen: Screen) -> None:
-        self.screen = screen
-        self._strongest = np.zeros(len(screen.region.spot.polarizations))  # power of the brightest place yet
+    def __init__(self, problem: Problem) -> None:
+        """`problem` has no ground yet."""
+        self.screen = Screen(problem.region)
+        self._finder = GroundFinder(problem.response, self.screen.axes[2])
+        self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
+        self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
 
     def survey(self, fit: Fit) -> tuple[Fit, NoiseMap]:
         """`fit` under the noise and clutter that its residual shows, and the residual's image."""
-        fit, power, norms = self._image_over_ground(fit)
+        fit, power, norms, typical = self._image_over_ground(fit)
         brightest = power.max(axis=(1, 2, 3))
         self._strongest = np.maximum(self._strongest, brightest)
-        typical = np.maximum(self.screen.typical(power, norms), self._strongest[:, None] / _DYNAMIC_RANGE)
+        typical = np.maximum(typical, self._strongest[:, None] / _DYNAMIC_RANGE)
         precision = 1 / np.median(typical, axis=1)
         fit = fit.under(precision=precision, amplitude_variance=4 * (self._strongest * precision).max())
 
@@ -73,16 +76,16 @@ class Surveyor:
         magnitude = gaussian_filter(np.sqrt(layer * lit), width) / gaussian_filter(lit + 1e-6, width)
         return np.minimum((magnitude / poch(channels, 0.5)) ** 2, _CONTRAST).astype(np.float32)
 
-    def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray]]:
+    def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray], np.ndarray]:
         """Clutter shows in the image without its whitener; if there is any, image again with it."""
-        screen, response = self.screen, fit.problem.response
+        screen, norms = self.screen, self._plain_norms
         turn = fit.gain and [gain / abs(gain) for gain in fit.gain]
         if fit.problem.whitener.ground or turn:
-            fit = Fit(replace(fit.problem, whitener=Whitener(response), turn=turn), fit.returns, fit.terms)
-        power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
+            fit = fit.under(whitener=self._plain, turn=turn)
+        power = screen.power(fit.pulled)
         typical = screen.typical(power, norms) + 1e-30
-        profile = (typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)
-        if ground := find_ground(response, screen.axes[2], profile):
-            fit = Fit(replace(fit.problem, whitener=Whitener(response, ground)), fit.returns, fit.terms)
+        if ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)):
+            fit = fit.under(whitener=Whitener(fit.problem.response, ground))
             power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
-        return fit, power, norms
+            typical = screen.typical(power, norms)
+        return fit, power, norms, typical
