@@ -6,18 +6,25 @@ A row's odds are its look's likelihood ratio times that look's prior, so the ln 
 
 where a link joins two neighbouring looks that both see it, and a miss is a neighbouring look that does not.
 The chance s of staying in sight is learned from the cloud. Looks that share pulses or errors count for less
-than one each, and clusters whose rows are rivals for one return share that return's probability.
+than one each, and clusters whose rows are rivals for one return share that return's probability. A row
+above or below a cluster that its look missed may be that cluster, and counts for less. A sidelobe of a
+bright return stays in place from look to look too, so agreement is no evidence against that.
 """
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from sarsparse.imaging.association import STAY, Clusters, log_density
 from sarsparse.imaging.sightings import Sightings
 
-_DOUBT = 1e-3  # that a row is false, however sure its look is
+_DOUBT = 0.3  # over its SNR: the chance that a row stands for an error of the model, however sure its look is
 _CORRELATION = 0.1  # of the evidence of any two looks, through the errors that they share
+_MISLAID = 0.03  # chance that a look puts a scatterer on a height sidelobe, and does not list its true place
+_LEAP = 4.0  # to such a sidelobe, in match radii
+_LEAK = 0.015  # share of a return's power that errors of the radar may put beside it
+_LEAKERS = 8  # nearest rows that count
 _PRIOR_ROWS = 4.0  # weight of the prior of s
 _ROUNDS = 8
 
@@ -32,11 +39,14 @@ def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
     """(cluster,) probability that each is real."""
     rivals = _rival_rows(seen)
     nothing = 1 - seen.probability - np.bincount(rivals[0], seen.probability[rivals[1]], len(seen))
-    row_odds = np.log(seen.probability / np.maximum(nothing, _DOUBT))
     rows = clusters.total(np.ones(len(seen)))
+    links, misses = _links_and_misses(seen, clusters)
+    doubt = np.minimum(_DOUBT * 10 ** (-seen.snr_db / 10), _DOUBT)
+    row_odds = -np.log(np.maximum(nothing, doubt) / seen.probability + _mislaid(seen, clusters, misses))
     worth = effective_looks(rows, seen.overlap)
     per_row, per_link = worth / rows, (worth - 1) / np.maximum(rows - 1, 1)
-    evidence = per_row * clusters.total(row_odds) + per_link * clusters.agreement
+    over_noise = per_row * clusters.total(row_odds) + per_link * clusters.agreement
+    evidence = -np.logaddexp(-over_noise, -worth * _over_leaks(seen, clusters))
 
     # What a cluster loses if a row of its own goes to a rival.
     stake = row_odds + np.maximum(log_density(0 * seen.position, seen.covariance) - np.log(seen.density), 0)
@@ -44,14 +54,23 @@ def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
     contests = coo_array((costs, tuple(clusters.label[rivals])), (len(clusters),) * 2)
     contests.sum_duplicates()
 
-    links, misses = _links_and_misses(seen, clusters)
+    missed = misses.sum(axis=1)
     stay, doubtful = STAY, clusters.total(1.02 - seen.probability) / rows
     for _ in range(_ROUNDS):
-        odds = evidence + per_link * links * np.log(stay) + misses * np.log1p(-stay)
+        odds = evidence + per_link * links * np.log(stay) + missed * np.log1p(-stay)
         probability = _among_rivals(odds, contests)
         weight = probability * doubtful
-        stay = (2 * links @ weight + _PRIOR_ROWS * STAY) / ((2 * links + misses) @ weight + _PRIOR_ROWS)
+        stay = (2 * links @ weight + _PRIOR_ROWS * STAY) / ((2 * links + missed) @ weight + _PRIOR_ROWS)
     return probability
+
+
+def _over_leaks(seen: Sightings, clusters: Clusters) -> np.ndarray:
+    """(cluster,) ln odds against a Rayleigh leak from brighter rows: its power over the leak's, at its clearest."""
+    places = np.column_stack([seen.position / (2 * seen.radius), 1e3 * seen.look])
+    distance, near = KDTree(places).query(places, range(1, _LEAKERS + 2), distance_upper_bound=1e2)
+    gain = 10 ** ((np.append(seen.snr_db, -np.inf)[near] - seen.snr_db[:, None]) / 10)
+    leak = _LEAK * (gain * (gain > 1) / (1 + distance**2) ** 2).sum(axis=1)
+    return 1 / (leak[clusters.best(-leak)] + 1e-12)
 
 
 def _rival_rows(seen: Sightings) -> np.ndarray:
@@ -61,13 +80,31 @@ def _rival_rows(seen: Sightings) -> np.ndarray:
     return pairs[:, (pairs[0] != pairs[1]) & (seen.probability[pairs].sum(axis=0) < 1.05)]
 
 
-def _links_and_misses(seen: Sightings, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
-    """(cluster,) each. A line flashes, so no look misses it."""
+def _links_and_misses(seen: Sightings, clusters: Clusters) -> tuple[np.ndarray, csr_array]:
+    """(cluster,) links, and (cluster, look) misses. A line flashes, so no look misses it."""
     shape = (len(clusters), len(seen.azimuths))
     shown = (csr_array((np.ones(len(seen)), (clusters.label, seen.look)), shape) > 0).astype(float)
     beside = shown @ csr_array((seen.steps_apart == 1).astype(float))
-    linked = (beside * shown).sum(axis=1)
-    return linked / 2, (beside.sum(axis=1) - linked) * (clusters.total(seen.is_line) == 0)
+    linked = beside * shown
+    return linked.sum(axis=1) / 2, csr_array((beside - linked) * (clusters.total(seen.is_line) == 0)[:, None])
+
+
+def _mislaid(seen: Sightings, clusters: Clusters, misses: csr_array) -> np.ndarray:
+    """(sighting,) odds that each is a better-seen cluster, which its look missed, put at the wrong height."""
+    cluster, look = misses.nonzero()
+
+    def in_slant_plane(position: np.ndarray, look: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.vecdot(seen.frames[look, :2], position[:, None]), 1e3 * look])
+
+    tree = KDTree(in_slant_plane(seen.position, seen.look))
+    distance, row = tree.query(in_slant_plane(clusters.position[cluster], look))
+    support = clusters.total(seen.probability)
+    near = (distance < 2 * seen.radius) & (support[cluster] > support[clusters.label[row]] + 1)
+    cluster, row, normal = cluster[near], row[near], seen.frames[look[near], 2]
+    spread = clusters.covariance[cluster] + seen.covariance[row]
+    spread += (_LEAP * seen.radius) ** 2 * normal[:, :, None] * normal[:, None]
+    density = np.exp(log_density(seen.position[row] - clusters.position[cluster], spread))
+    return np.bincount(row, _MISLAID * density / seen.density, len(seen))
 
 
 def _among_rivals(odds: np.ndarray, contests: coo_array) -> np.ndarray:

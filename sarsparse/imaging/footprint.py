@@ -77,21 +77,37 @@ def _posterior(plan: Plan) -> np.ndarray:
 
 
 def _starts(plan: Plan) -> np.ndarray:
-    """(start, 7) at each heading, rectangles that leave out more and more of the outermost points."""
-    headings = np.radians(np.arange(0, 90, 1.0))
+    """(start, 7) at each heading, the rectangles that hold most points over a few densities of strays."""
+    headings, levels = (grid.ravel() for grid in np.meshgrid(np.radians(np.arange(90)), [0.2, 1, 2]))
     turned = plan.place * np.exp(-1j * headings)[:, None]
-    trims = np.array([0.002, 0.01, 0.04, 0.15])
-    low, high = np.quantile(
-        [turned.real, turned.imag], [trims, 1 - trims], -1, weights=plan.probability, method="inverted_cdf"
+    offsets, toll = np.array([turned.real, turned.imag]), levels * plan.probability.sum() / plan.area
+    order = offsets.argsort(axis=2)
+    spans = np.quantile(offsets, [0.3, 0.7], axis=2).swapaxes(0, 1)
+    for axis in (0, 1, 0, 1):
+        low, high = spans[1 - axis]
+        weights = plan.probability * (
+            (offsets[1 - axis] >= low[:, None]) & (offsets[1 - axis] <= high[:, None])
+        )
+        ranked = (np.take_along_axis(values, order[axis], 1) for values in (offsets[axis], weights))
+        spans[axis] = _richest_span(*ranked, toll=toll * (high - low))
+    middle = spans.mean(axis=1).T @ [1, 1j] * np.exp(1j * headings)
+    sides = np.ptp(spans, axis=1) + _ROUGHNESS
+    return np.column_stack(
+        [middle.real, middle.imag, *sides, headings, 0 * levels - 1, 2 * np.log(levels / 2)]
     )
-    middle = (low + high).swapaxes(1, 2) @ [0.5, 0.5j] * np.exp(1j * headings)
-    sides = np.moveaxis(high - low, 1, 0) + 2 * _ROUGHNESS
-    columns = np.broadcast_arrays(middle.real, middle.imag, *sides, headings, -1, np.log(8 * trims)[:, None])
-    return np.stack(columns, axis=-1).reshape(-1, 7)
+
+
+def _richest_span(offsets: np.ndarray, weights: np.ndarray, toll: np.ndarray) -> np.ndarray:
+    """(2, row) ends of the stretch of rising (row, point) offsets with most weight, less `toll` a metre."""
+    through = weights.cumsum(axis=1) - toll[:, None] * offsets
+    before = through - weights
+    last = (through - np.minimum.accumulate(before, axis=1)).argmax(axis=1)
+    first = np.where(np.arange(offsets.shape[1]) <= last[:, None], before, np.inf).argmin(axis=1)
+    return offsets[np.arange(len(offsets)), [first, last]]
 
 
 def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
-    """(rectangle,) under flat priors on place, heading, shares, and sides up to the size of the box."""
+    """(rectangle,) under Jeffreys' prior on the shares, and flat ones on the rest."""
     x, y, length, width, heading = rectangles.T[:5, :, None]
     turned = ((plan.place - (x + 1j * y)) * np.exp(-1j * heading)).astype(np.complex64)
     scale = (_LOGISTIC * np.hypot(plan.sigma, _ROUGHNESS)).astype(np.float32)
@@ -107,7 +123,7 @@ def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
     # A false point is a stray.
     total = np.log(plan.probability * density + (1 - plan.probability) / plan.area).sum(axis=1)
     allowed = (np.minimum(length, width) > 0) & (np.maximum(length, width) < 2 * np.sqrt(plan.area))
-    return np.where(allowed[:, 0], total + log_softmax(logits, axis=1).sum(axis=1), -np.inf)
+    return np.where(allowed[:, 0], total + log_softmax(logits, axis=1).sum(axis=1) / 2, -np.inf)
 
 
 def _blurred_span(offset: np.ndarray, side: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -105,8 +105,8 @@ def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share:
     """Length and heading, as the means of the looks' weighted by precision."""
     shapes = {}
     for name, period in (("length", 1e9), ("heading_deg", 180.0)):
-        values = result[name].values[seen.row]
-        precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0)
+        values = getattr(seen, name)
+        precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0) * seen.is_line
         lead, total = values[clusters.best(precision)], clusters.total(precision)
         offset = (values - lead[clusters.label] + period / 2) % period - period / 2
         variance = 1 / np.where(total > 0, total, np.nan)

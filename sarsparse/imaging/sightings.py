@@ -12,6 +12,7 @@ from sarsparse.imaging.tables import settings
 _CAUTION = 1.5  # on stated covariances, which take the model of the look as true
 _FLOOR = 1 / 30  # error that no strength removes, in match radii
 _UNSTATED = 1 / 3  # error of a row that states none, in match radii
+_SHORTEST = 1.6  # match radii, or one cell; a shorter line is a point
 _ANY_HEIGHT = 2.0  # standard error of a height that a look does not measure, m
 
 
@@ -30,6 +31,7 @@ class Sightings:
     length: np.ndarray  # m; 0 for a point
     heading_deg: np.ndarray  # NaN for a point
     azimuths: np.ndarray  # (look,) rising, degrees
+    frames: np.ndarray  # (look, 3, 3) unit vectors: to the antenna, along its track, normal
     width: float  # of a look, degrees
     overlap: float  # fraction of it that neighbours share
     radius: float  # match radius, m
@@ -67,6 +69,7 @@ def sightings_of(result: xr.Dataset) -> Sightings:
     radius = float(np.median(result["match_radius"].values))
     covariance = _covariances(result, place, radius)
     probability = np.fmax(result["probability"].values, result["component_inclusion"].values[source])
+    is_line = result["length"].values > _SHORTEST * radius
     return Sightings(
         row,
         look[row],
@@ -74,7 +77,11 @@ def sightings_of(result: xr.Dataset) -> Sightings:
         position[row],
         covariance[row],
         probability[row],
-        **{name: result[name].values[row] for name in ("group", "snr_db", "length", "heading_deg")},
+        group=result["group"].values[row],
+        snr_db=result["snr_db"].values[row],
+        length=np.where(is_line, result["length"].values, 0)[row],
+        heading_deg=np.where(is_line, result["heading_deg"].values, np.nan)[row],
+        frames=result["look_frame"].values[np.argsort(azimuths)],
         azimuths=np.sort(azimuths),
         width=settings(result)["look_width"],
         overlap=settings(result)["overlap"],
