@@ -1,7 +1,6 @@
 """Candidates: places weighed one at a time against the residual of a fit."""
 
 import numpy as np
-from scipy.signal import find_peaks
 from scipy.spatial.distance import cdist
 
 from sarsparse._trig import phasor
@@ -14,6 +13,7 @@ from sarsparse.imaging.look.survey import NoiseMap
 _STEP = 0.3  # longest move of one Newton step, cells
 _LOBE = 0.3  # weakest coherence that makes a height sidelobe a rival
 _COLUMN = 0.6  # cells in u and v within which returns can mimic one at another height
+_GRATING = 0.75  # coherence at which a rough first position may well have picked the wrong lobe
 _DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
 _CLOSE = 9.0  # measured lead at which it is not worth refining
 
@@ -61,6 +61,12 @@ def weigh(
     return Evidence(returns, amplitude / np.sqrt(noise.at(places.position))[:, None], norm)
 
 
+def local_maxima(values: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """Positions of the interior peaks of a curve. Importing scipy.signal for this would double start-up."""
+    inner = values[1:-1]
+    return 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]) & (inner >= least))
+
+
 class HeightPattern:
     """The point-spread function along w, over the depth of a region."""
 
@@ -76,7 +82,7 @@ class HeightPattern:
 
     def lobes_within(self, reach: float) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, m, and coherences of the sidelobes up to `reach` either side."""
-        peaks = find_peaks(abs(self.values))[0]
+        peaks = local_maxima(abs(self.values))
         peaks = peaks[(self.offsets[peaks] != 0) & (abs(self.offsets[peaks]) < reach)]
         return self.offsets[peaks], abs(self.values[peaks])
 
@@ -104,7 +110,7 @@ def disguised(returns: Returns, region: Region, pattern: HeightPattern) -> Retur
         heights = centre[2] - region.levelled(centre)[2] + np.arange(*region.tallest, pattern.step)
         offsets = heights[:, None] - members.position[:, 2]
         brightness = (abs(pattern.at(offsets) @ members.amplitude) ** 2).sum(axis=1)
-        peaks = find_peaks(brightness, height=0.8 * power[seed])[0]
+        peaks = local_maxima(brightness, 0.8 * power[seed])
         peaks = peaks[abs(offsets[peaks]).min(axis=1) > region.cell[2] / 2]
         if len(peaks):
             centre[2] = heights[peaks[brightness[peaks].argmax()]]
@@ -114,7 +120,7 @@ def disguised(returns: Returns, region: Region, pattern: HeightPattern) -> Retur
 
 
 def height_rivals(
-    fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, pattern: HeightPattern
+    fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, pattern: HeightPattern, thorough: bool
 ) -> tuple[Evidence, np.ndarray]:
     """Other heights that might explain `sources`, and which source each is a rival of.
 
@@ -124,8 +130,21 @@ def height_rivals(
     offsets, coherence = pattern.lobes_within(np.ptp(region.depths))
     depth = region.levelled(sources.returns.position)[:, 2:] + offsets
     inside = (depth > region.depths[0]) & (depth < region.depths[1]) & (coherence > _LOBE)
-    source, lobe = np.nonzero(inside & (np.outer(sources.energy, 1 - coherence**2) < _DECISIVE))
+    possible = (coherence > _GRATING) & fitted[:, None]
+    if thorough:
+        possible |= np.outer(sources.energy, 1 - coherence**2) < _DECISIVE
+    source, lobe = np.nonzero(inside & possible)
+    if not len(source):
+        return sources[source], source
     replaced = Returns(sources.returns.shape, sources.returns.amplitude * fitted[:, None])[source]
     places = replaced.moved_to(replaced.position + np.outer(offsets[lobe], [0, 0, 1]))
-    close = weigh(fit, noise, places, replaced).energy > sources.energy[source] - _CLOSE
-    return weigh(fit, noise, places[close], replaced[close], steps=2), source[close]
+
+    def near(rivals: Evidence, of: np.ndarray, share: float) -> np.ndarray:
+        """Rivals share their source's noise, so that levels do not decide between heights."""
+        energy = rivals.energy * noise.at(rivals.returns.position) / noise.at(sources.returns.position[of])
+        return energy > share * sources.energy[of] - _CLOSE
+
+    hopeful = near(weigh(fit, noise, places, replaced), source, 0.9)
+    rivals, source = weigh(fit, noise, places[hopeful], replaced[hopeful], steps=2), source[hopeful]
+    close = near(rivals, source, 1.0)
+    return rivals[close], source[close]

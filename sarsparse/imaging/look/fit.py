@@ -68,11 +68,15 @@ class Problem:
         """W · columns."""
         return [self.whitener.factors(index, part) for index, part in enumerate(columns)]
 
+    def products(self, columns: list[Factors], others: list[Factors]) -> np.ndarray:
+        """(channel, return, return) inner products of two sets of responses."""
+        pairs = (a.products(b) for a, b in zip(columns, others, strict=True))
+        return self.by_channel([in_range * in_track for in_range, in_track in pairs])
+
     def gram(self, returns: Returns) -> np.ndarray:
         """(channel, return, return) responseᴴ W response."""
         columns = self.responses(returns)
-        products = (a.products(b) for a, b in zip(columns, self.whitened(columns), strict=True))
-        return self.by_channel([in_range * in_track for in_range, in_track in products])
+        return self.products(columns, self.whitened(columns))
 
     def by_channel(self, values: list[np.ndarray]) -> np.ndarray:
         """(channel, ...) sums of one array for each stack."""
@@ -156,11 +160,14 @@ class Fit:
         return self.misfit + float(self.prior_precision @ self.parameters**2) / 2
 
     @cached_property
+    def sums(self) -> np.ndarray:
+        """The residual's inner products with the returns; see `Response.correlate`."""
+        return self.problem.response.correlate(self.returns, self.pulled)
+
+    @cached_property
     def slopes(self) -> np.ndarray:
         """(return, parameter) −∂misfit by every parameter of the returns, free or not."""
-        sums = (
-            self.problem.response.correlate(self.returns, self.pulled) * 2 * self.problem.precision[:, None]
-        )
+        sums = self.sums * 2 * self.problem.precision[:, None]
         by_shape = np.einsum("kc,kcs->ks", self.returns.amplitude.conj(), sums[..., 1:]).real
         return Returns(by_shape, sums[..., 0]).table
 
@@ -189,6 +196,7 @@ _DEPENDS_ON: dict[str, set[str]] = {
     "model": set(),
     "residual": {"data"},
     "whitened": {"data", "whitener", "turn"},
+    "sums": {"data", "whitener", "turn"},
 }
 
 
@@ -296,13 +304,19 @@ class Curvature:
         """(active term,) marginal variances."""
         return (self._root[:, self.fit.free.sum() :] ** 2).sum(axis=0)
 
-    def absorbed(self, other: Jacobian, without: np.ndarray) -> np.ndarray:
-        """B such that Bᵀ B is what the fit takes from `other`'s normal matrix, `without` (return,) some."""
+    def absorbed(
+        self, other: Jacobian, without: np.ndarray, descent: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """B and b such that the fit takes Bᵀ B from `other`'s normal matrix and Bᵀ b from its descent.
+
+        The returns marked in `without` (return,) take no part.
+        """
         owner = np.nonzero(self.fit.free)[0]
         kept = np.append(~without[owner], np.ones(len(self.fit.active), bool))
         factor = self.factor if kept.all() else _cholesky(self.matrix[kept][:, kept])
-        block = self.against(other)[:, kept].T
-        return solve_triangular(factor, block, lower=True, check_finite=False) if kept.any() else block
+        block = np.vstack([self.against(other), descent])[:, kept].T
+        solved = solve_triangular(factor, block, lower=True, check_finite=False) if kept.any() else block
+        return solved[:, :-1], solved[:, -1]
 
 
 def _cholesky(matrix: np.ndarray) -> np.ndarray:

@@ -47,40 +47,46 @@ class Proposer:
         thorough: bool,
     ) -> Offer:
         """A `thorough` offer, for when the search is down to the noise, also has rivals."""
-        candidates = self._from_peaks(fit, noise, temperature)
-        source = np.full(len(candidates), -1)
-        doubtful = np.zeros(len(fit.returns) + len(candidates), bool)
-        if not thorough:
-            self.population = self.population.placed(fit.returns)
-        else:
+        count, candidates = len(fit.returns), self._from_peaks(fit, noise, temperature)
+        sources = found
+        if thorough:
             weighed = weigh(fit, noise, candidates, steps=1)
-            rivals, of = self._rivals(fit, noise, found + weighed)
-            candidates, source = weighed.returns + rivals.returns, np.append(source, of)
-            doubtful[of] = True
-            for option in options:
-                candidates += option.returns
-                source = np.append(source, np.full(len(option.returns), option.replaced[0]))
-                doubtful[option.replaced] = True
+            self._learn(found, weighed)
+            weighed = weighed[self.population.log_odds(weighed) > _HOPELESS]
+            sources, candidates = found + weighed, weighed.returns
+        else:
+            self.population = self.population.placed(fit.returns)
+        odds = self.population.log_odds(sources)
+        hopeful = np.flatnonzero(odds > _HOPELESS / 2)
+        rivals, of = height_rivals(fit, noise, sources[hopeful], hopeful < count, self.pattern, thorough)
+        lead = self.population.log_odds(rivals) - np.maximum(odds[hopeful[of]], 0)
+        kept = np.argsort(-lead, kind="stable")[: min(np.count_nonzero(lead > _HOPELESS), _MOST_PEAKS)]
+        source = np.append(np.full(len(candidates), -1), hopeful[of[kept]])
+        candidates += rivals.returns[kept]
 
+        doubtful = np.isin(np.arange(count), source)
+        for option in options if thorough else []:
+            candidates += option.returns
+            source = np.append(source, np.full(len(option.returns), option.replaced[0]))
+            doubtful[option.replaced] = True
         suspects = disguised(fit.returns, self.region, self.pattern)
         suspects = suspects[self._untried(suspects)]
         places = self.region.in_cells(fit.returns.position)
         paired = (cdist(places, places) < PAIR).sum(axis=1) > 1
-        doubtful = doubtful[: len(places)] | ((self.population.log_odds(found) < SURE) & ~paired)
-        return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)))
+        doubtful |= (odds[:count] < SURE) & ~paired
+        return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)), thorough)
 
-    def _rivals(self, fit: Fit, noise: NoiseMap, everything: Evidence) -> tuple[Evidence, np.ndarray]:
-        fitted = np.arange(len(everything.norm)) < len(fit.returns)
+    def _learn(self, found: Evidence, candidates: Evidence) -> None:
+        everything = found + candidates
         for _ in range(3):
             odds = self.population.log_odds(everything)
-            self.population = self.population.learned(everything, expit(np.where(fitted, abs(odds), odds)))
-        hopeful = np.flatnonzero(self.population.log_odds(everything) > _HOPELESS / 2)
-        rivals, of = height_rivals(fit, noise, everything[hopeful], fitted[hopeful], self.pattern)
-        return rivals, hopeful[of]
+            # Wald's test underrates the members of close pairs, which the fit has kept for good reason.
+            odds[: len(found.norm)] = abs(odds[: len(found.norm)])
+            self.population = self.population.learned(everything, expit(odds))
 
     def _from_peaks(self, fit: Fit, noise: NoiseMap, temperature: float) -> Returns:
         channels = fit.problem.response.channels
-        # A peak under a stronger one may be its sidelobe, and waits; but noise peaks must not hide faint ones.
+        # A peak under a stronger one may be its sidelobe and waits, but noise must not hide faint ones.
         share = 0.5 if noise.energy.max() < 3 * DETECTABLE else 1.0
         peaks = noise.screen.peaks(
             noise.energy, max(channels + _LEAST_PEAK, temperature * DETECTABLE / 3), share

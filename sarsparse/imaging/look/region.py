@@ -32,7 +32,7 @@ class Region:
 
     @property
     def tallest(self) -> tuple[float, float]:
-        """The depths between which returns are allowed: a mast far above the box can still lay over into it."""
+        """The depths allowed to returns: a mast far above the box can still lay over into it."""
         extra = _TALL_CELLS * self.cell[2] if self.plane is None else 0
         return self.depths[0] - extra / 4, self.depths[1] + extra
 

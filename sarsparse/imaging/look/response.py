@@ -160,7 +160,7 @@ class Response:
         return np.add.reduceat(sums * points.weight[:, None, None], starts)
 
     def track_profiles(self, returns: Returns, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What each point sees pulse by pulse: sums (return, channel, node), and the nodes' times and weights."""
+        """Each point's matched filter by node, (return, channel, node), and the nodes' times and weights."""
         points, profiles = self._spread(returns), []
         for part, values in zip(self.stacks, samples, strict=True):
             pulses = self._compressed(part, points, values)[:, :, 0].swapaxes(0, 1)
@@ -176,7 +176,7 @@ class Response:
     def factors(
         self, part: StackResponse, returns: Returns, origin: np.ndarray, owner: np.ndarray, kind: np.ndarray
     ) -> "Factors":
-        """Separable columns: for each `owner`, its response (kind 0) or a derivative (1 + shape parameter)."""
+        """Separable columns: each `owner`'s response (kind 0) or derivative (1 + shape parameter)."""
         offsets = (returns.position - origin).T
         count = max(len(returns), 1)
         in_range, range_index = np.unique(RANGE_VARIANT[kind] * count + owner, return_inverse=True)

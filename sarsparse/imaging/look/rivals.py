@@ -67,7 +67,7 @@ def gather(solution: Solution) -> Components:
 
 
 def _covariances(solution: Solution, found: Evidence, fitted: np.ndarray) -> np.ndarray:
-    """From the joint fit for the first returns, which are its `fitted`; from the Fisher bound for the rest."""
+    """From the joint fit for the first returns, which are its `fitted`, and else the Fisher bound."""
     shapes, cell = found.returns.shape.shape[1], solution.fit.problem.region.cell
     covariance = np.zeros((len(found.norm), shapes, shapes))
     diagonal = np.arange(len(cell))

@@ -96,7 +96,7 @@ class Screen:
         return energy[self._inner[0]][:, self._inner[1]]
 
     def peaks(self, energy: np.ndarray, least: float, share: float) -> Peaks:
-        """The local maxima of `energy` above `least`, and above `share` of the strongest near their u and v."""
+        """Local maxima of `energy` above `least`, and above `share` of the strongest near their u and v."""
         floor = np.maximum(share * maximum_filter(energy.max(axis=2), 3), least)
         index = np.argwhere(energy >= floor[..., None])
 

@@ -5,7 +5,7 @@ doubtful returns, and fits the chosen ones jointly. It ends when FBMP finds noth
 """
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,15 +21,16 @@ from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import Offer, Selection, fitted_evidence, select
-from sarsparse.imaging.look.simplify import Simplifier
+from sarsparse.imaging.look.simplify import DEAREST, Simplifier
 from sarsparse.imaging.look.survey import NoiseMap, Surveyor, temperature_for
 
 log = logging.getLogger(__name__)
 
 MAX_RETURNS = 1500
-_ROUNDS = 30
+_ROUNDS = 40
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
+_RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
 _WARM = 3.0  # temperature above which a fit is too rough for simpler explanations to be judged
 
 
@@ -53,75 +54,102 @@ def solve(
     self_calibrate: bool = True,
     calibrated: bool = False,
 ) -> Solution:
-    """Find the returns in and around the box of `grid`."""
-    region = Region.around(spot, grid)
-    fit = _empty_fit(region)
-    surveyor, simplifier = Surveyor(fit.problem), Simplifier(find_lines)
-    proposer = Proposer(Population.flat(region, calibrated), find_lines)
-    curvature, judged = Curvature(fit), True
+    """Find the returns in and around the box of `grid`. `calibrated` says that a calibration was applied."""
+    search = _Search(Region.around(spot, grid), find_lines, calibrated)
+    for _ in range(_ROUNDS):
+        search.survey()
+        if len(search.fit.returns) >= MAX_RETURNS:
+            break
+        if search.simplify() or search.relearn(self_calibrate):
+            continue
+        solution = search.rank(thorough=search.noise.energy.max() < _QUIET)
+        if solution.settled and not solution.offer.thorough:
+            solution = search.rank(thorough=True)
+        if solution.settled:
+            return solution
+        search.take(solution.selection)
+    search.survey()
+    search.temperature = 1.0
+    return replace(search.rank(thorough=True), settled=False)
 
-    for round_ in range(_ROUNDS):
-        fit, noise = surveyor.survey(fit)
-        curvature = curvature.renewed(fit)
-        top = noise.energy.max()
-        last = round_ == _ROUNDS - 1 or len(fit.returns) >= MAX_RETURNS
-        temperature = 1.0 if last else temperature_for(top)
 
-        if not judged and temperature < _WARM and not last:
-            judged, before = True, fit
-            fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, temperature)
-            if fit is not before:
-                continue
+class _Search:
+    """The state that the rounds share, and their steps."""
 
-        learned = (
-            fit if last else with_learned_levels(fit, curvature, noise, max(top, _SETTLED), self_calibrate)
+    noise: NoiseMap
+    temperature: float
+
+    def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
+        self.fit = _empty_fit(region)
+        self.curvature = Curvature(self.fit)
+        self.surveyor, self.simplifier = Surveyor(self.fit.problem), Simplifier(find_lines)
+        self.proposer = Proposer(Population.flat(region, calibrated), find_lines)
+        self._simplified = True  # since the fit last changed
+        self._relearned = 0  # times since returns were last taken
+
+    def survey(self) -> None:
+        self.fit, self.noise = self.surveyor.survey(self.fit)
+        self.curvature = self.curvature.renewed(self.fit)
+        self.temperature = temperature_for(self.noise.energy.max())
+
+    def simplify(self) -> bool:
+        """Adopt simpler explanations, once the fit is good enough to judge them. True if there were any."""
+        before = self.fit
+        if not self._simplified and self.temperature < _WARM:
+            self._simplified = True
+            self.fit, self.curvature = self.simplifier.simplified(
+                self.fit, self.curvature, self.noise, self.proposer.population, self.temperature
+            )
+        return self.fit is not before
+
+    def relearn(self, self_calibrate: bool) -> bool:
+        """Learn the calibration's and the bends' priors. True if that changed what is fitted."""
+        hurdle = max(self.noise.energy.max(), _SETTLED)
+        learned = with_learned_levels(self.fit, self.curvature, self.noise, hurdle, self_calibrate)
+        if learned.problem.frees_the_same(self.fit.problem):
+            self.fit = learned
+        elif self._relearned < _RELEARNINGS:
+            self._relearned += 1
+            self._refit(learned)
+            return True
+        return False
+
+    def rank(self, thorough: bool) -> Solution:
+        """Let FBMP rank the hypotheses that this round offers."""
+        fit, curvature, noise, proposer = self.fit, self.curvature, self.noise, self.proposer
+        found = fitted_evidence(fit, curvature, noise)
+        offer = proposer.offer(fit, found, noise, self.simplifier.close_calls, self.temperature, thorough)
+        selection = select(fit, curvature, noise, proposer.population, offer, self.temperature)
+        gain = selection.improvement
+        log.debug(
+            "%d returns, peak %.0f, %d offered, gain %.1f",
+            len(fit.returns),
+            noise.energy.max(),
+            len(offer.source),
+            gain,
         )
-        if learned.problem.frees_the_same(fit.problem):
-            found = fitted_evidence(fit, curvature, noise)
-            for thorough in (True,) if last or top < _QUIET else (False, True):
-                offer = proposer.offer(fit, found, noise, simplifier.close_calls, temperature, thorough)
-                selection = select(fit, curvature, noise, proposer.population, offer, temperature)
-                settled = temperature == 1 and selection.improvement < _SETTLED
-                if not settled:
-                    break
-            log.debug(
-                "%d returns, top %.0f, %d offered, gain %.1f",
-                len(fit.returns),
-                top,
-                len(offer.source),
-                selection.improvement,
-            )
-            if settled or last:
-                break
-            kept, new = selection.best(fit)
-            if temperature == 1:
-                proposer.remember(new)
-            learned = Fit(learned.problem, kept + new, learned.terms)
+        return Solution(
+            fit, curvature, noise, proposer, offer, selection, self.temperature == 1 and gain < _SETTLED
+        )
 
-        else:
-            log.debug(
-                "%s %s",
-                {
-                    f.name: round(
-                        float(
-                            np.sqrt(
-                                learned.problem.term_variance[fit.problem.gains.family == i][
-                                    : f.orders.max()
-                                ].sum()
-                            )
-                        ),
-                        3,
-                    )
-                    for i, f in enumerate(fit.problem.gains.families)
-                    if learned.problem.term_variance[fit.problem.gains.family == i].any()
-                },
-                np.sqrt(learned.problem.bend_variance),
-            )
-        fit, curvature = refine(learned, temperature, steps=15 if temperature < _WARM else 6)
-        simplifier.close_calls, judged = [], temperature < _WARM
-        if judged:
-            fit, curvature = simplifier.simplified(fit, curvature, noise, proposer.population, temperature)
-    return Solution(fit, curvature, noise, proposer, offer, selection, settled)
+    def take(self, selection: Selection) -> None:
+        """Move to the best hypothesis, unless the joint fit shows that it only looked better."""
+        before, curvature, self._relearned = self.fit, self.curvature, 0
+        kept, new = selection.best(before)
+        self._refit(Fit(before.problem, kept + new, before.terms))
+        dropped = max(len(before.returns) - len(self.fit.returns), 1)
+        level = self.temperature * self.noise.at(before.returns.position).max(initial=1)
+        if worse := self.fit.cost > before.cost + DEAREST * dropped * level:
+            self.fit, self.curvature, self.simplifier.close_calls = before, curvature, []
+        if worse or self.temperature == 1:
+            self.proposer.remember(new)
+
+    def _refit(self, start: Fit) -> None:
+        self.fit, self.curvature = refine(
+            start, self.temperature, steps=15 if self.temperature < _WARM else 6
+        )
+        self._simplified, self.simplifier.close_calls = False, []
+        self.simplify()
 
 
 def _empty_fit(region: Region) -> Fit:

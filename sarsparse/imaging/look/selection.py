@@ -5,6 +5,7 @@ move, so a candidate earns nothing for energy that a small change in them would 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from sarsparse.imaging.look.fit import Curvature, Fit, Jacobian
 from sarsparse.imaging.look.population import Evidence, Population, gaussian_penalty
 from sarsparse.imaging.look.returns import SHAPES, Returns
 from sarsparse.imaging.look.survey import NoiseMap
+
+_APPROXIMATION = 1e-3  # error of the separable Gram matrix: no less than this of a candidate is new
 
 
 def fitted_evidence(fit: Fit, curvature: Curvature, noise: NoiseMap) -> Evidence:
@@ -32,6 +35,7 @@ class Offer:
     doubtful: np.ndarray  # (fitted return,) whether FBMP may drop it
     candidates: Returns
     source: np.ndarray  # (candidate,) what each is a rival of, or −1
+    thorough: bool  # whether faint rivals were sought
 
     @property
     def replaces(self) -> np.ndarray:
@@ -82,55 +86,60 @@ def select(
 
     `temperature` raises the noise, to stand for strong returns that are not yet fitted well.
     """
-    problem, doubtful = fit.problem, offer.doubtful
-    returns = fit.returns[doubtful] + offer.candidates
-    opened = doubtful.sum()
-    plain, gram = _grams(curvature, returns, doubtful)
-    root = np.sqrt(problem.precision)
-    residual = (problem.response.correlate(returns, fit.pulled)[..., 0] * root).T
-    present = (returns.amplitude[:opened] * root).T
+    returns, opened = fit.returns[offer.doubtful] + offer.candidates, offer.doubtful.sum()
+    alone = opened + np.flatnonzero(~offer.replaces)
+    root = np.sqrt(fit.problem.precision)
+    plain, conditional = _statistics(fit, curvature, returns, offer.doubtful)
+    conditional.gram[:, alone, alone] += _APPROXIMATION * plain.gram[:, alone, alone]
+    level = noise.at(returns.position)
+    level[offer.rivalries[:, 0]] = level[offer.rivalries[:, 1]]
+    scale = np.sqrt(temperature * level)
 
     # Each column's prior is matched to the population at the amplitude that it would take.
-    norm = np.maximum(np.einsum("cii->i", gram).real / len(gram), 1e-6)
+    norm = np.maximum(np.einsum("cii->i", conditional.gram).real / len(root), 1e-6)
     amplitude = returns.amplitude * root
-    alone = opened + np.flatnonzero(~offer.replaces)
-    amplitude[alone] = residual.T[alone] / norm[alone, None]
-    scale = np.sqrt(temperature * noise.at(returns.position))
+    amplitude[alone] = conditional.residual.T[alone] / norm[alone, None]
     columns = Evidence(Returns(returns.shape, amplitude / root), amplitude / scale[:, None], norm)
     power = abs(columns.amplitude) ** 2
     variance = np.maximum(power.mean(axis=1), 1)
     own_penalty = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
     posterior = fbmp_gram(
-        gram,
-        (residual + np.matvec(gram[:, :, :opened], present)) / scale,
+        conditional.gram,
+        conditional.residual / scale
+        + np.matvec(conditional.gram[:, :, :opened], columns.amplitude[:opened].T),
         log_odds=population.penalty(columns) - own_penalty,
         signal_var=variance,
         noise_var=1.0,
-        start=np.arange(opened) if temperature == 1 else None,
+        start=np.arange(opened),
     )
-    correlation = residual + np.matvec(plain[:, :, :opened], present)
-    return Selection(doubtful, columns, plain, correlation, variance * scale**2, posterior)
+    correlation = plain.residual + np.matvec(plain.gram[:, :, :opened], amplitude[:opened].T)
+    return Selection(offer.doubtful, columns, plain.gram, correlation, variance * scale**2, posterior)
 
 
-def _grams(curvature: Curvature, returns: Returns, doubtful: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(channel, column, column) Gram matrices: plain, and of what the sure part of the fit cannot absorb.
+class _Statistics(NamedTuple):
+    gram: np.ndarray  # (channel, column, column)
+    residual: np.ndarray  # (channel, column) correlation with the fit's residual, over the noise
+
+
+def _statistics(
+    fit: Fit, curvature: Curvature, returns: Returns, doubtful: np.ndarray
+) -> tuple[_Statistics, _Statistics]:
+    """Those of the plain columns, and of what the sure part of the fit cannot absorb of them.
 
     The fit's parameters are real, so its Schur complement is not quite circular. This is its circular part.
     """
-    problem = curvature.fit.problem
+    problem = fit.problem
     free = np.zeros(returns.table.shape, bool)
     free[:, SHAPES:] = True
     jacobian = Jacobian.of(problem, returns, free)
-    products = (a.products(b) for a, b in zip(jacobian.columns, jacobian.whitened, strict=True))
-    plain = problem.by_channel([in_range * in_track for in_range, in_track in products])
-    gram = plain.copy()
+    residual = (problem.response.correlate(returns, fit.pulled)[..., 0] * np.sqrt(problem.precision)).T
+    plain = _Statistics(problem.products(jacobian.columns, jacobian.whitened), residual)
 
-    absorbed = curvature.absorbed(jacobian, doubtful)
-    absorbed = np.ascontiguousarray(absorbed).view(complex).reshape(len(absorbed), len(returns), len(gram))
-    for channel, precision in enumerate(problem.precision):
-        part = np.ascontiguousarray(absorbed[..., channel])
-        gram[channel] -= part.T @ part.conj() / (4 * precision)
-    gram = (gram + gram.conj().swapaxes(1, 2)) / 2
+    absorbed, pending = curvature.absorbed(jacobian, doubtful, fit.descent)
+    absorbed = np.ascontiguousarray(absorbed).view(complex).reshape(len(absorbed), *returns.amplitude.shape)
+    absorbed = np.ascontiguousarray((absorbed / (2 * np.sqrt(problem.precision))).T)
+    gram = plain.gram - absorbed @ absorbed.conj().mT
+    gram = (gram + gram.conj().mT) / 2
     # Rounding in single precision must not leave it indefinite.
-    lowest = np.linalg.eigvalsh(gram).min(initial=0)
-    return plain, gram - lowest * np.eye(len(returns))
+    gram -= np.linalg.eigvalsh(gram).min(initial=0) * np.eye(len(returns))
+    return plain, _Statistics(gram, residual - absorbed @ pending)

@@ -5,7 +5,7 @@ explanations to their own neighbourhood and comparing Laplace's approximation of
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -22,11 +22,11 @@ from sarsparse.imaging.look.survey import NoiseMap
 PAIR = 1.0  # cells: returns this near can stand in for each other
 _NEIGHBOURHOOD = 1.4  # cells: returns this near are fitted again
 _ROW = (0.5, 2.2, 0.5)  # cells: the largest gaps in u, v and w within a row that might be a line
-_ALIKE = 0.8
+_ALIKE = 0.8  # share of a row's power that must have one ratio between the channels
 _MOST_POINTS = 4  # that a line is compared with
 _UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
 _PASSES = 4
-_DEAREST = 30.0  # nats that the prior can charge for one return
+DEAREST = 30.0  # nats that the prior can charge for one return
 
 Options = Callable[[Fit, Returns], list[Returns]]  # from the fit without some returns, and those returns
 
@@ -81,7 +81,6 @@ class Simplifier:
             labels = connected_components((gaps < _ROW[: region.dimensions]).all(axis=2), directed=False)[1]
             for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
                 members = np.flatnonzero(labels == label)
-                # The parts of a line share one ratio between the channels.
                 powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
                 if powers[0] > _ALIKE * powers.sum():
                     yield members, lambda without, row: _joined(without, row, noise)
@@ -105,7 +104,7 @@ class Simplifier:
             baseline = _log_evidence(present, Curvature(present), population, level)
         for option in choices:
             # No saving in parameters makes up for a cost this much higher.
-            goal = present.cost + level * (SURE + _DEAREST * max(len(replaced) - len(option), 1))
+            goal = present.cost + level * (SURE + DEAREST * max(len(replaced) - len(option), 1))
             other, curvature = refine(
                 Fit(present.problem, option + returns[neighbours], fit.terms), steps=10, goal=goal
             )

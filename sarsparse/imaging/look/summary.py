@@ -168,7 +168,7 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
 
 
 def gain_tables(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """The fitted ln gain at `PLACES`: (pass, place) across the band, and (channel, pass, place) along the track."""
+    """ln gain at `PLACES`: (pass, place) across the band, and (channel, pass, place) along the track."""
     gains, view = fit.problem.gains, fit.problem.response.spot.view
     passes = len(gains.pass_ids)
     log = np.zeros((fit.problem.response.channels, 2 * passes * len(PLACES)), np.complex64)

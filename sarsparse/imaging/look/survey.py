@@ -13,6 +13,7 @@ from sarsparse.imaging.look.screen import Screen
 
 _WINDOW = 32.0  # a round takes peaks down to this ratio below its strongest, which is above most artefacts
 _DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest return
+_EVEN = 0.2  # a level's noise may read this much high by chance, or from faint returns
 _PATCH = 2.5  # cells over which the ground's brightness is averaged
 _CONTRAST = 5.0  # how far a patch of ground may outshine the rest; what is brighter is told as returns
 
@@ -59,7 +60,7 @@ class Surveyor:
 
         # Strong returns that are not yet fitted raise the level near them, which is no noise.
         temperature = temperature_for(brightest @ precision)
-        by_depth = np.maximum(precision @ typical / len(precision) / temperature, 1)
+        by_depth = np.maximum(precision @ typical / len(precision) / temperature - _EVEN, 1)
         energy = self.screen.energy(power, precision[:, None] / by_depth, norms)
         terrain, grounded = np.ones(energy.shape[:2], np.float32), np.zeros(len(by_depth), np.float32)
         if fit.problem.whitener.ground or self.screen.region.plane is not None:
