@@ -12,7 +12,7 @@ from sarsparse.dictionary.voxels import MAX_COLUMNS, LatticeTransform
 from sarsparse.errors import InputError
 from sarsparse.geometry import LOOK_WIDTH, Aperture, aperture, fit_grid, fullest_look, unit
 from sarsparse.grid import Grid
-from sarsparse.imaging.look.candidates import local_maxima
+from sarsparse.imaging.look.heights import local_maxima
 from sarsparse.imaging.result import AXES
 from sarsparse.phase_history import polarizations, wavenumber
 

@@ -1,18 +1,15 @@
 """Candidates: places weighed one at a time against the residual of a fit."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from sarsparse._trig import phasor
 from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import Evidence
-from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.survey import NoiseMap
 
 _STEP = 0.3  # longest move of one Newton step, cells
 _LOBE = 0.3  # weakest coherence that makes a height sidelobe a rival
-_COLUMN = 0.6  # cells in u and v within which returns can mimic one at another height
 _GRATING = 0.75  # coherence at which a rough first position may well have picked the wrong lobe
 _DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
 _CLOSE = 9.0  # measured lead at which it is not worth refining
@@ -61,64 +58,6 @@ def weigh(
     return Evidence(returns, amplitude / np.sqrt(noise.at(places.position))[:, None], norm)
 
 
-def local_maxima(values: np.ndarray, least: float = 0.0) -> np.ndarray:
-    """Positions of the interior peaks of a curve. Importing scipy.signal for this would double start-up."""
-    inner = values[1:-1]
-    return 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]) & (inner >= least))
-
-
-class HeightPattern:
-    """The point-spread function along w, over the depth of a region."""
-
-    def __init__(self, region: Region) -> None:
-        stacks = region.spot.stacks
-        waves = np.concatenate([(s.wavenumber * s.sights[..., 2].mean(axis=1)).ravel() for s in stacks])
-        weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
-        self.step = region.cell[-1] / 12
-        count = int((region.tallest[1] - region.tallest[0]) / self.step) + 1
-        offsets = self.step * np.arange(-count, count + 1)
-        self.offsets = offsets
-        self.values = phasor(-np.outer(offsets, waves)) @ (weights / weights.sum()).astype(np.complex64)
-
-    def lobes_within(self, reach: float) -> tuple[np.ndarray, np.ndarray]:
-        """Offsets, m, and coherences of the sidelobes up to `reach` either side."""
-        peaks = local_maxima(abs(self.values))
-        peaks = peaks[(self.offsets[peaks] != 0) & (abs(self.offsets[peaks]) < reach)]
-        return self.offsets[peaks], abs(self.values[peaks])
-
-    def at(self, offsets: np.ndarray) -> np.ndarray:
-        """⟨response at w + offset, response at w⟩."""
-        return self.values.take(np.rint(offsets / self.step).astype(int) + len(self.values) // 2, mode="clip")
-
-
-def disguised(returns: Returns, region: Region, pattern: HeightPattern) -> Returns:
-    """Places where a true return may hide behind fitted ones on its sidelobes, leaving little residual.
-
-    Each return, with the others of like strength at its u and v, is imaged along w. Where that image is
-    brightest away from all of them, and about as bright as at the return, is a suspect.
-    """
-    places, power = region.in_cells(returns.position), (abs(returns.amplitude) ** 2).sum(axis=1)
-    distance = cdist(places[:, :2], places[:, :2])
-    column = (
-        (distance < _COLUMN) & (power < 6 * power[:, None]) & (returns.is_line == returns.is_line[:, None])
-    )
-    seeds = np.flatnonzero(column.sum(axis=1) > 1) if region.plane is None else []
-    suspects = returns[:0]
-    for seed in seeds:
-        members = returns[column[seed]]
-        centre = np.average(members.position, axis=0, weights=power[column[seed]])
-        heights = centre[2] - region.levelled(centre)[2] + np.arange(*region.tallest, pattern.step)
-        offsets = heights[:, None] - members.position[:, 2]
-        brightness = (abs(pattern.at(offsets) @ members.amplitude) ** 2).sum(axis=1)
-        peaks = local_maxima(brightness, 0.8 * power[seed])
-        peaks = peaks[abs(offsets[peaks]).min(axis=1) > region.cell[2] / 2]
-        if len(peaks):
-            centre[2] = heights[peaks[brightness[peaks].argmax()]]
-            if not (abs(region.in_cells(suspects.position - centre)) < 0.3).all(axis=1).any():
-                suspects += returns[[seed]].moved_to(centre[None])
-    return suspects
-
-
 def height_rivals(
     fit: Fit, noise: NoiseMap, sources: Evidence, fitted: np.ndarray, pattern: HeightPattern, thorough: bool
 ) -> tuple[Evidence, np.ndarray]:
@@ -127,7 +66,7 @@ def height_rivals(
     `fitted` (source,) says which of them are in the fit, and so missing from its residual.
     """
     region = fit.problem.region
-    offsets, coherence = pattern.lobes_within(np.ptp(region.depths))
+    offsets, coherence = pattern.lobes()
     depth = region.levelled(sources.returns.position)[:, 2:] + offsets
     inside = (depth > region.depths[0]) & (depth < region.depths[1]) & (coherence > _LOBE)
     possible = (coherence > _GRATING) & fitted[:, None]

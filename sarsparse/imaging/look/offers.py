@@ -7,8 +7,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from sarsparse.imaging.look import lines
-from sarsparse.imaging.look.candidates import HeightPattern, disguised, height_rivals, weigh
+from sarsparse.imaging.look.candidates import height_rivals, weigh
 from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import Offer
@@ -69,7 +70,7 @@ class Proposer:
             candidates += option.returns
             source = np.append(source, np.full(len(option.returns), option.replaced[0]))
             doubtful[option.replaced] = True
-        suspects = disguised(fit.returns, self.region, self.pattern)
+        suspects = self.pattern.disguised(fit.returns)
         suspects = suspects[self._untried(suspects)]
         places = self.region.in_cells(fit.returns.position)
         paired = (cdist(places, places) < PAIR).sum(axis=1) > 1

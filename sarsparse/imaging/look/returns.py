@@ -48,6 +48,11 @@ class Returns:
         return self.shape[:, LENGTH]
 
     @property
+    def power(self) -> np.ndarray:
+        """(return,) summed over channels."""
+        return (abs(self.amplitude) ** 2).sum(axis=1)
+
+    @property
     def is_line(self) -> np.ndarray:
         """(return,) bool."""
         return self.length > 0

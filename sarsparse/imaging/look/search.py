@@ -56,9 +56,10 @@ def solve(
 ) -> Solution:
     """Find the returns in and around the box of `grid`. `calibrated` says that a calibration was applied."""
     search = _Search(Region.around(spot, grid), find_lines, calibrated)
+    refusals = 0
     for _ in range(_ROUNDS):
         search.survey()
-        if len(search.fit.returns) >= MAX_RETURNS:
+        if len(search.fit.returns) >= MAX_RETURNS or refusals > 2:
             break
         if search.simplify() or search.relearn(self_calibrate):
             continue
@@ -67,7 +68,7 @@ def solve(
             solution = search.rank(thorough=True)
         if solution.settled:
             return solution
-        search.take(solution.selection)
+        refusals = 0 if search.take(solution.selection) else refusals + 1
     search.survey()
     search.temperature = 1.0
     return replace(search.rank(thorough=True), settled=False)
@@ -82,8 +83,11 @@ class _Search:
     def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
         self.fit = _empty_fit(region)
         self.curvature = Curvature(self.fit)
-        self.surveyor, self.simplifier = Surveyor(self.fit.problem), Simplifier(find_lines)
         self.proposer = Proposer(Population.flat(region, calibrated), find_lines)
+        self.surveyor, self.simplifier = (
+            Surveyor(self.fit.problem),
+            Simplifier(self.proposer.pattern, find_lines),
+        )
         self._simplified = True  # since the fit last changed
         self._relearned = 0  # times since returns were last taken
 
@@ -132,8 +136,8 @@ class _Search:
             fit, curvature, noise, proposer, offer, selection, self.temperature == 1 and gain < _SETTLED
         )
 
-    def take(self, selection: Selection) -> None:
-        """Move to the best hypothesis, unless the joint fit shows that it only looked better."""
+    def take(self, selection: Selection) -> bool:
+        """Move to the best hypothesis, unless the joint fit shows that it only looked better; say which."""
         before, curvature, self._relearned = self.fit, self.curvature, 0
         kept, new = selection.best(before)
         self._refit(Fit(before.problem, kept + new, before.terms))
@@ -143,6 +147,7 @@ class _Search:
             self.fit, self.curvature, self.simplifier.close_calls = before, curvature, []
         if worse or self.temperature == 1:
             self.proposer.remember(new)
+        return not worse
 
     def _refit(self, start: Fit) -> None:
         self.fit, self.curvature = refine(

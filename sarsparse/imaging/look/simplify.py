@@ -1,4 +1,4 @@
-"""Simpler explanations of a fit: one return for a close pair, a line for a row, and points for a short line.
+"""Simpler explanations of a fit: fewer returns for a pair or a column, a line for a row, or the reverse.
 
 Wald's test misjudges returns that can stand in for each other, so these are settled by fitting both
 explanations to their own neighbourhood and comparing Laplace's approximation of the evidence.
@@ -6,6 +6,7 @@ explanations to their own neighbourhood and comparing Laplace's approximation of
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -14,6 +15,7 @@ from scipy.spatial.distance import cdist
 from sarsparse.imaging.look import lines
 from sarsparse.imaging.look.candidates import weigh
 from sarsparse.imaging.look.fit import Curvature, Fit, refine
+from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import fitted_evidence
@@ -45,10 +47,10 @@ class Alternative:
 class Simplifier:
     """Tries simpler explanations, and remembers the questions that had a clear answer."""
 
-    def __init__(self, find_lines: bool) -> None:
-        self.find_lines = find_lines
+    def __init__(self, pattern: HeightPattern, find_lines: bool) -> None:
+        self.pattern, self.find_lines = pattern, find_lines
         self.close_calls: list[Alternative] = []  # that lost narrowly to the last fit
-        self._answered: list[np.ndarray] = []
+        self._answered: list[tuple[object, np.ndarray]] = []
 
     def simplified(
         self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, temperature: float
@@ -75,6 +77,9 @@ class Simplifier:
         weak = np.flatnonzero((odds < 2 * SURE) & (distance.min(axis=1, initial=np.inf) < PAIR))
         for pair in sorted({tuple(sorted([index, distance[index].argmin()])) for index in weak}):
             yield np.array(pair), _merged
+        for column in sorted({tuple(members) for _, members in self.pattern.columns(returns)}):
+            if fewer := self.pattern.fewer(returns[list(column)]):
+                yield np.array(column), partial(_given, fewer)
         for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
             yield np.array([line]), _split
         if self.find_lines and len(returns):
@@ -83,7 +88,7 @@ class Simplifier:
                 members = np.flatnonzero(labels == label)
                 powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
                 if powers[0] > _ALIKE * powers.sum():
-                    yield members, lambda without, row: _joined(without, row, noise)
+                    yield members, partial(_joined, noise)
 
     def _answer(
         self, fit: Fit, replaced: np.ndarray, options: Options, noise: NoiseMap, population: Population
@@ -91,10 +96,8 @@ class Simplifier:
         """The options for `replaced` that are not ruled out."""
         returns = fit.returns
         places = fit.problem.region.in_cells(returns.position[replaced])
-        if any(
-            old.shape == places.shape and cdist(old, places).min(axis=1).max() < _UNMOVED
-            for old in self._answered
-        ):
+        asked = (old for kind, old in self._answered if kind == _kind(options) and old.shape == places.shape)
+        if any(cdist(old, places).min(axis=1).max() < _UNMOVED for old in asked):
             return []
         near = np.linalg.norm(_gaps(fit)[replaced], axis=2).min(axis=0) < _NEIGHBOURHOOD
         neighbours = np.setdiff1d(np.flatnonzero(near), replaced)
@@ -113,8 +116,12 @@ class Simplifier:
                 new, moved = other.returns[: len(option)], other.returns[len(option) :]
                 found.append(Alternative(replaced, new, neighbours, moved, gain))
         if not found:
-            self._answered.append(places)
+            self._answered.append((_kind(options), places))
         return found
+
+
+def _kind(options: Options) -> object:
+    return getattr(options, "func", options)
 
 
 def _gaps(fit: Fit) -> np.ndarray:
@@ -125,8 +132,12 @@ def _gaps(fit: Fit) -> np.ndarray:
     return fit.problem.region.in_cells(gaps)
 
 
+def _given(options: list[Returns], without: Fit, replaced: Returns) -> list[Returns]:
+    return options
+
+
 def _merged(without: Fit, pair: Returns) -> list[Returns]:
-    power = (abs(pair.amplitude) ** 2).sum(axis=1)
+    power = pair.power
     if pair.is_line.any():
         return [pair[[power.argmax()]]]
     shape = np.average(pair.shape, axis=0, weights=power + 1e-30)
@@ -139,7 +150,7 @@ def _split(without: Fit, line: Returns) -> list[Returns]:
     return [lines.as_points(without, line, count) for count in counts]
 
 
-def _joined(without: Fit, row: Returns, noise: NoiseMap) -> list[Returns]:
+def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
     """A line for the row, with up to two of its points if the line leaves them clearly unexplained."""
     points = Returns.points(row.position, row.amplitude.shape[1])
     middle = points[np.argsort(row.position[:, 1])[len(row) // 2 :][:1]]

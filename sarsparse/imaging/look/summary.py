@@ -154,7 +154,7 @@ def _diagnostics(solution: Solution) -> dict[str, Any]:
     rise, channels = spot.view.frame[2, 2], len(problem.precision)
     energy = solution.noise.screen.inside(solution.noise.energy)
     kurtosis = np.mean(energy**2) / np.mean(energy) ** 2 * channels / (channels + 1)
-    offsets, coherence = solution.proposer.pattern.lobes_within(np.ptp(problem.region.depths))
+    offsets, coherence = solution.proposer.pattern.lobes()
     return {
         "height_sidelobe_db": 20 * np.log10(coherence.max()) if len(offsets) else np.nan,
         "height_sidelobe_offset": rise * abs(offsets[coherence.argmax()]) if len(offsets) else np.nan,
