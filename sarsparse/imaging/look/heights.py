@@ -73,8 +73,8 @@ class HeightPattern:
         """Where a true return may hide behind fitted ones on its sidelobes, leaving little residual."""
         suspects = returns[:0]
         for seed, members in self.columns(returns):
-            peaks, _, new = self._image(returns[members])
-            best = peaks[new & (peaks.power > 0.8 * returns.power[seed])][:1]
+            peaks, discount, new = self._image(returns[members])
+            best = peaks[new & (discount == 1) & (peaks.power > 0.8 * returns.power[seed])][:1]
             apart = abs(self.region.in_cells(suspects.position[:, None] - best.position)).max(axis=2)
             if (apart > 0.3).all():
                 suspects += best
