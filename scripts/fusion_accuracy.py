@@ -1,6 +1,6 @@
 """How well looks fuse, on simulated scenes: faint scatterers, and the footprint of a car.
 
-    python scripts/fusion_accuracy.py FOLDER [--seeds 1 2 3] [--scenes faint overlap errors overlap-errors car]
+    python scripts/fusion_accuracy.py FOLDER [--seeds 1 2 3] [--scenes faint car ...]
 
 FOLDER keeps the solved looks, so a second run only fuses them again.
 """

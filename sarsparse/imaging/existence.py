@@ -65,7 +65,7 @@ def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
 
 
 def _over_leaks(seen: Sightings, clusters: Clusters) -> np.ndarray:
-    """(cluster,) ln odds against a Rayleigh leak from brighter rows: its power over the leak's, at its clearest."""
+    """(cluster,) ln odds against being a Rayleigh leak from brighter rows: its best power over the leak's."""
     places = np.column_stack([seen.position / (2 * seen.radius), 1e3 * seen.look])
     distance, near = KDTree(places).query(places, range(1, _LEAKERS + 2), distance_upper_bound=1e2)
     gain = 10 ** ((np.append(seen.snr_db, -np.inf)[near] - seen.snr_db[:, None]) / 10)

@@ -88,8 +88,8 @@ def _starts(plan: Plan) -> np.ndarray:
         weights = plan.probability * (
             (offsets[1 - axis] >= low[:, None]) & (offsets[1 - axis] <= high[:, None])
         )
-        ranked = (np.take_along_axis(values, order[axis], 1) for values in (offsets[axis], weights))
-        spans[axis] = _richest_span(*ranked, toll=toll * (high - low))
+        places, weights = (np.take_along_axis(values, order[axis], 1) for values in (offsets[axis], weights))
+        spans[axis] = _richest_span(places, weights, toll * (high - low))
     middle = spans.mean(axis=1).T @ [1, 1j] * np.exp(1j * headings)
     sides = np.ptp(spans, axis=1) + _ROUGHNESS
     return np.column_stack(

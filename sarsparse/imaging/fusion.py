@@ -1,19 +1,21 @@
 """The looks of a result, fused without phase into one cloud with a point for each scatterer."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from scipy.special import expit, logit
 
+from sarsparse.geometry import wrap_degrees
 from sarsparse.imaging.association import Clusters, associate
 from sarsparse.imaging.existence import effective_looks, existence
 from sarsparse.imaging.footprint import Plan, footprint, goes_round
-from sarsparse.imaging.line_ends import hosts
+from sarsparse.imaging.line_ends import Columns, hosts, joined_ends
 from sarsparse.imaging.look.rivals import scattered
 from sarsparse.imaging.result import AXES, LISTED, VARIABLES, described, named_bounce
 from sarsparse.imaging.sightings import Sightings, sightings_of
 from sarsparse.imaging.tables import box, check_result, half_lines, has_probabilities
-
-Columns = dict[str, np.ndarray]
 
 
 def fuse(result: xr.Dataset) -> xr.Dataset:
@@ -26,14 +28,13 @@ def fuse(result: xr.Dataset) -> xr.Dataset:
         return result
     seen = sightings_of(result)
     cloud, point, plan = _cloud(result, seen) if len(seen) else _empty_cloud()
-    values = {f"fused_{name}": column for name, column in cloud.items()}
+    values: dict[str, Any] = {f"fused_{name}": column for name, column in cloud.items()}
     values["fused_point"] = point[np.argsort(seen.row)]
-    sizes = footprint(plan) if goes_round(seen.azimuths) else {}
+    if goes_round(seen.azimuths):
+        values |= footprint(plan)
     earlier = [name for name in result if str(name).startswith(("fused_", "footprint_"))]
-    names = [name for name in VARIABLES if name in values or name in sizes]
-    return result.drop_vars(earlier).assign(
-        {name: described(name, {**values, **sizes}[name]) for name in names}
-    )
+    added = {name: described(name, values[name]) for name in VARIABLES if name in values}
+    return result.drop_vars(earlier).assign(added)
 
 
 def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
@@ -46,46 +47,50 @@ def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
 def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Plan]:
     """The columns of the listed points, the point of each sighting, and the cloud seen from above."""
     clusters = associate(seen)
+    real = existence(seen, clusters) if has_probabilities(result) else np.ones(len(clusters))
     rows = clusters.total(np.ones(len(seen)))
     share = effective_looks(rows, seen.overlap) / rows  # of an independent look, for each of its rows
-    covariance = clusters.covariance / share[:, None, None]
+    clusters = replace(clusters, covariance=clusters.covariance / share[:, None, None])
     strongest = clusters.best(seen.snr_db + 10 * np.log10(seen.probability * clusters.weight))
-    position, shown = _on_plane(result, seen, clusters, covariance, seen.place[strongest])
-    sigma = np.sqrt(np.einsum("kii->ki", shown))
-    sigma[sigma == 0] = np.nan
-
-    if has_probabilities(result):
-        real = existence(seen, clusters)
-        probability = real * (np.linalg.norm(scattered(0 * position, shown), axis=2) < seen.radius).mean(
-            axis=1
-        )
-    else:
-        real, probability, sigma = np.ones(len(clusters)), np.ones(len(clusters)), np.nan * sigma
+    shape = {"snr_db": seen.snr_db[strongest], **_line_shapes(result, seen, clusters, share)}
+    clusters, shape = joined_ends(seen, clusters, shape)
+    host = hosts(seen, clusters, shape, real > 0.5)
     cloud = {
-        **dict(zip(AXES, np.clip(position, *box(result)).T, strict=True)),
-        "probability": probability,
-        **{f"sigma_{axis}": errors for axis, errors in zip(AXES, sigma.T, strict=True)},
-        "snr_db": seen.snr_db[strongest],
+        **_places(result, seen, clusters, real, seen.place[strongest]),
+        **shape,
+        **_persistence(seen, clusters),
         "bounce": _bounce(result["odd_probability"].values[seen.row], clusters, share),
         "azimuth_deg": result["azimuth_deg"].values[seen.row[strongest]],
-        **_line_shapes(result, seen, clusters, share),
-        **_persistence(seen, clusters),
     }
-    on_ground = result["look_wavenumber"].values * np.cos(np.radians(result["look_elevation"].values))
-    lines = np.flatnonzero((cloud["length"] > 0) & (real > 0.5))
-    host = hosts(seen, clusters, cloud, lines, float(np.median(on_ground)))
 
-    order = np.lexsort([-cloud["snr_db"], -probability.round(3)])
-    order = order[(probability[order] >= LISTED) & (host[order] == order)]
+    order = np.lexsort([-cloud["snr_db"], -cloud["probability"].round(3)])
+    order = order[(cloud["probability"][order] >= LISTED) & (host[order] == order)]
     point = np.full(len(clusters), -1)
     point[order] = np.arange(len(order))
     cloud = {name: column[order] for name, column in cloud.items()}
-    plan = _plan(result, seen, cloud, clusters.position[order], covariance[order], real[order])
+    plan = _plan(result, seen, cloud, clusters.position[order], clusters.covariance[order], real[order])
     return cloud, point[host[clusters.label]], plan
 
 
+def _places(
+    result: xr.Dataset, seen: Sightings, clusters: Clusters, real: np.ndarray, look: np.ndarray
+) -> Columns:
+    """Position, its errors, and the probability of being `real` and within the match radius of it."""
+    position, covariance = _on_plane(result, seen, clusters, look)
+    sigma, probability = np.full(position.shape, np.nan), real
+    if has_probabilities(result):
+        variance, errors = np.einsum("kii->ki", covariance), scattered(0 * position, covariance)
+        np.sqrt(variance, out=sigma, where=variance > 0)
+        probability = real * (np.vecdot(errors, errors) < seen.radius**2).mean(axis=1)
+    return {
+        **dict(zip(AXES, np.clip(position, *box(result)).T, strict=True)),
+        **{f"sigma_{axis}": column for axis, column in zip(AXES, sigma.T, strict=True)},
+        "probability": probability,
+    }
+
+
 def _on_plane(
-    result: xr.Dataset, seen: Sightings, clusters: Clusters, covariance: np.ndarray, look: np.ndarray
+    result: xr.Dataset, seen: Sightings, clusters: Clusters, look: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions and covariances. A cluster that no look gave a height goes where `look` lays it over."""
     planes, normal = result["plane_z"].values, result["look_frame"].values[look, 2]
@@ -93,7 +98,8 @@ def _on_plane(
     slide = normal / normal[:, 2:] * flat[:, None]
     projection = np.eye(3) - slide[:, :, None] * [0, 0, 1]
     rise = np.nan_to_num(planes[look]) - clusters.position[:, 2]
-    return clusters.position + slide * rise[:, None], projection @ covariance @ projection.swapaxes(1, 2)
+    covariance = projection @ clusters.covariance @ projection.swapaxes(1, 2)
+    return clusters.position + slide * rise[:, None], covariance
 
 
 def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarray:
@@ -104,15 +110,15 @@ def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarra
 def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:
     """Length and heading, as the means of the looks' weighted by precision."""
     shapes = {}
-    for name, period in (("length", 1e9), ("heading_deg", 180.0)):
+    for name in ("length", "heading_deg"):
         values = getattr(seen, name)
         precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0) * seen.is_line
         lead, total = values[clusters.best(precision)], clusters.total(precision)
-        offset = (values - lead[clusters.label] + period / 2) % period - period / 2
+        offset = wrap_degrees(2 * (values - lead[clusters.label])) / 2  # headings wrap, and lengths are near
         variance = 1 / np.where(total > 0, total, np.nan)
-        shapes[name] = (lead + np.nan_to_num(clusters.total(precision * offset) * variance)) % period
+        shapes[name] = lead + np.nan_to_num(clusters.total(precision * offset) * variance)
         shapes[f"sigma_{name}"] = np.sqrt(variance / share)
-    return shapes
+    return shapes | {"heading_deg": shapes["heading_deg"] % 180}
 
 
 def _persistence(seen: Sightings, clusters: Clusters) -> Columns:

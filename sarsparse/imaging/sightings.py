@@ -28,12 +28,14 @@ class Sightings:
     probability: np.ndarray  # that the return is real, wherever it lies
     group: np.ndarray
     snr_db: np.ndarray
+    slope: np.ndarray  # of ln amplitude across the look
     length: np.ndarray  # m; 0 for a point
     heading_deg: np.ndarray  # NaN for a point
     azimuths: np.ndarray  # (look,) rising, degrees
     frames: np.ndarray  # (look, 3, 3) unit vectors: to the antenna, along its track, normal
     width: float  # of a look, degrees
     overlap: float  # fraction of it that neighbours share
+    wavenumber: float  # on the ground, rad/m
     radius: float  # match radius, m
     density: float  # real returns in one look, per m³ of the space that they fill
 
@@ -69,6 +71,7 @@ def sightings_of(result: xr.Dataset) -> Sightings:
     radius = float(np.median(result["match_radius"].values))
     covariance = _covariances(result, place, radius)
     probability = np.fmax(result["probability"].values, result["component_inclusion"].values[source])
+    on_ground = result["look_wavenumber"].values * np.cos(np.radians(result["look_elevation"].values))
     is_line = result["length"].values > _SHORTEST * radius
     return Sightings(
         row,
@@ -79,12 +82,14 @@ def sightings_of(result: xr.Dataset) -> Sightings:
         probability[row],
         group=result["group"].values[row],
         snr_db=result["snr_db"].values[row],
+        slope=result["component_slope"].values[source][row],
         length=np.where(is_line, result["length"].values, 0)[row],
         heading_deg=np.where(is_line, result["heading_deg"].values, np.nan)[row],
         frames=result["look_frame"].values[np.argsort(azimuths)],
         azimuths=np.sort(azimuths),
         width=settings(result)["look_width"],
         overlap=settings(result)["overlap"],
+        wavenumber=float(np.median(on_ground)),
         radius=radius,
         density=_density(position[row], covariance[row], probability[row], radius) / len(azimuths),
     )
