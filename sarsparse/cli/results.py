@@ -10,9 +10,9 @@ import xarray as xr
 
 from sarsparse.cli.folders import UNFINISHED, Output, folder_names
 from sarsparse.cli.terminal import print_notes, progress_bar, say
+from sarsparse.imaging.findings.tables import TIERS, has_probabilities, overview
+from sarsparse.imaging.findings.wording import counted
 from sarsparse.imaging.reconstruct import NoHeightWarning, reconstruct_targets
-from sarsparse.imaging.tables import TIERS, has_probabilities, overview
-from sarsparse.imaging.wording import counted
 from sarsparse.io.netcdf import save
 from sarsparse.io.targets import Target
 from sarsparse.render.outputs import INDEX_NAMES, OUTPUT_NAMES, write_index, write_outputs

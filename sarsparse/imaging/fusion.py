@@ -10,12 +10,12 @@ from scipy.special import expit, logit
 from sarsparse.geometry import wrap_degrees
 from sarsparse.imaging.association import Clusters, associate
 from sarsparse.imaging.existence import effective_looks, existence
+from sarsparse.imaging.findings.tables import box, check_result, half_lines, has_probabilities
 from sarsparse.imaging.footprint import Plan, footprint, goes_round
 from sarsparse.imaging.line_ends import Columns, hosts, joined_ends
 from sarsparse.imaging.look.rivals import scattered
 from sarsparse.imaging.result import AXES, LISTED, VARIABLES, described, named_bounce
 from sarsparse.imaging.sightings import Sightings, sightings_of
-from sarsparse.imaging.tables import box, check_result, half_lines, has_probabilities
 
 
 def fuse(result: xr.Dataset) -> xr.Dataset:

@@ -12,12 +12,12 @@ from sarsparse import __version__
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging import notes
 from sarsparse.imaging.one_look import Solver
-from sarsparse.imaging.run import Progress, Tally, TargetRun
-from sarsparse.imaging.scheduling import Job, check_workers, run_jobs
-from sarsparse.imaging.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
-from sarsparse.imaging.spotlights import is_packed, pack
+from sarsparse.imaging.runs import notes
+from sarsparse.imaging.runs.run import Progress, Tally, TargetRun
+from sarsparse.imaging.runs.scheduling import Job, check_workers, run_jobs
+from sarsparse.imaging.runs.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
+from sarsparse.imaging.runs.spotlights import is_packed, pack
 from sarsparse.io.files import PathLike
 from sarsparse.io.targets import Target
 

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.geometry import wrap_degrees
+from sarsparse.imaging.findings.tables import settings
 from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import settings
 
 _CAUTION = 1.5  # on stated covariances, which take the model of the look as true
 _FLOOR = 1 / 30  # error that no strength removes, in match radii

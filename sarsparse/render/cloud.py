@@ -14,8 +14,8 @@ from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from sarsparse.errors import InputError
+from sarsparse.imaging.findings.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
 from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, view_images, view_names

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.ambiguity import find_ambiguities, tabulate
+from sarsparse.imaging.findings.ambiguity import find_ambiguities, tabulate
+from sarsparse.imaging.findings.tables import cloud_table, is_fused, overview, scatterer_table
 from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import cloud_table, is_fused, overview, scatterer_table
 from sarsparse.io.clouds import write_las, write_ply
 from sarsparse.io.files import PathLike, atomic, refuse_existing
 from sarsparse.io.spreadsheets import write_csv

@@ -8,8 +8,8 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.ambiguity import Ambiguity, find_ambiguities
-from sarsparse.imaging.wording import counted, percent
+from sarsparse.imaging.findings.ambiguity import Ambiguity, find_ambiguities
+from sarsparse.imaging.findings.wording import counted, percent
 from sarsparse.io.files import PathLike, atomic, reading
 from sarsparse.render.mesh import Mesh, as_mesh
 from sarsparse.render.page_data import page_data

@@ -10,9 +10,9 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
-from sarsparse.imaging.ambiguity import Ambiguity, fused_probabilities
-from sarsparse.imaging.hypotheses import ranked_hypotheses
-from sarsparse.imaging.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
+from sarsparse.imaging.findings.ambiguity import Ambiguity, fused_probabilities
+from sarsparse.imaging.findings.hypotheses import ranked_hypotheses
+from sarsparse.imaging.findings.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 from sarsparse.render.images import VIEWS
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import (

@@ -8,10 +8,10 @@ import xarray as xr
 
 from sarsparse import __version__
 from sarsparse.geometry import wrap_degrees
-from sarsparse.imaging.ambiguity import Ambiguity
+from sarsparse.imaging.findings.ambiguity import Ambiguity
+from sarsparse.imaging.findings.tables import TIERS, has_probabilities, is_flat, overview, settings
+from sarsparse.imaging.findings.wording import listed, percent
 from sarsparse.imaging.result import LISTED
-from sarsparse.imaging.tables import TIERS, has_probabilities, is_flat, overview, settings
-from sarsparse.imaging.wording import listed, percent
 from sarsparse.phase_history import wavenumber
 
 Fact = tuple[str, str]  # name and value

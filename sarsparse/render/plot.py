@@ -12,9 +12,9 @@ from matplotlib.ticker import PercentFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.hypotheses import ranked_hypotheses
-from sarsparse.imaging.psf import check_point_spread
-from sarsparse.imaging.tables import box, check_result, has_probabilities, look_place
+from sarsparse.imaging.findings.hypotheses import ranked_hypotheses
+from sarsparse.imaging.findings.tables import box, check_result, has_probabilities, look_place
+from sarsparse.imaging.images.psf import check_point_spread
 from sarsparse.render.cloud import draw_cloud
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import as_mesh

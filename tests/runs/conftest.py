@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 import sarsparse as ss
 from sarsparse.cli import main
-from sarsparse.imaging import run
+from sarsparse.imaging.runs import run
 
 RADAR = ss.Radar(samples=64, pulses_per_degree=12, elevations=(43.0, 43.5, 44.3, 45.0))
 SCENE = {"x": [-2.4, -1.5, 2.2], "y": [-1.3, -0.6, 1.1], "z": [0.3, 0.8, 0.5], "snr_db": 30.0}

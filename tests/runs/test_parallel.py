@@ -8,8 +8,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import sarsparse as ss
-from sarsparse.imaging import scheduling
-from sarsparse.imaging.scheduling import Job, run_jobs
+from sarsparse.imaging.runs import scheduling
+from sarsparse.imaging.runs.scheduling import Job, run_jobs
 
 
 def test_the_result_does_not_depend_on_the_workers(folder, grid, unbroken, monkeypatch):

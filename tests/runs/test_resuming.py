@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sarsparse as ss
-from sarsparse.imaging.checkpoints import keep, recall
+from sarsparse.imaging.runs.checkpoints import keep, recall
 
 # No __main__ guard. The workers inherit its standard output, which closes only when they too have ended.
 KILLED_SCRIPT = """

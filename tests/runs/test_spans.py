@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import sarsparse as ss
-from sarsparse.imaging import sources
+from sarsparse.imaging.runs import sources
 from sarsparse.io.lazy import Samples
 
 

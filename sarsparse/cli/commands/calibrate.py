@@ -8,7 +8,7 @@ from sarsparse.cli.inputs import Data
 from sarsparse.cli.terminal import progress_bar, say
 from sarsparse.grid import Triple
 from sarsparse.imaging.calibration import calibrate
-from sarsparse.imaging.wording import counted
+from sarsparse.imaging.findings.wording import counted
 from sarsparse.io.netcdf import save
 
 

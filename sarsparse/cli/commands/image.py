@@ -7,8 +7,8 @@ from sarsparse import __version__
 from sarsparse.cli.folders import Output
 from sarsparse.cli.inputs import Boxes, Data
 from sarsparse.cli.terminal import print_notes, progress_bar, say
-from sarsparse.imaging.notes import gaps
-from sarsparse.imaging.survey import image
+from sarsparse.imaging.images.wide_angle import image
+from sarsparse.imaging.runs.notes import gaps
 from sarsparse.io.netcdf import save
 from sarsparse.render.images import Animation, image_figure
 

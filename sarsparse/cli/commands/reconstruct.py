@@ -5,7 +5,7 @@ from typing import Any
 
 from sarsparse.cli.inputs import Boxes, Data, cluster
 from sarsparse.cli.results import ResultFolder
-from sarsparse.imaging.sources import saved_target
+from sarsparse.imaging.runs.sources import saved_target
 from sarsparse.io.files import reading
 from sarsparse.io.netcdf import read_netcdf
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sarsparse.cli.terminal import say
-from sarsparse.imaging.tables import check_result
+from sarsparse.imaging.findings.tables import check_result
 from sarsparse.io.files import reading
 from sarsparse.io.netcdf import read_netcdf
 from sarsparse.render.page import report

@@ -6,8 +6,8 @@ from math import dist
 import numpy as np
 import xarray as xr
 
-from sarsparse.imaging.explanations import SIDELOBE, Member, Sight, members_of, sights_of
-from sarsparse.imaging.wording import counted, listed
+from sarsparse.imaging.findings.explanations import SIDELOBE, Member, Sight, members_of, sights_of
+from sarsparse.imaging.findings.wording import counted, listed
 
 _MOST_SPELLED = 3  # changes that are named one by one
 

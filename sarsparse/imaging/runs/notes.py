@@ -8,7 +8,7 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.geometry import Look
-from sarsparse.imaging.wording import counted
+from sarsparse.imaging.findings.wording import counted
 from sarsparse.io.selection import passes_in_words
 from sarsparse.io.summary import coverage_gaps
 

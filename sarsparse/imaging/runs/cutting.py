@@ -8,8 +8,8 @@ import xarray as xr
 
 from sarsparse.dictionary.spotlight import Spotlight, spotlight
 from sarsparse.geometry import wrap_degrees
-from sarsparse.imaging.notes import naming
-from sarsparse.imaging.wording import counted
+from sarsparse.imaging.findings.wording import counted
+from sarsparse.imaging.runs.notes import naming
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import tracks
 

@@ -14,7 +14,7 @@ from math import ceil, log2, prod
 
 import numpy as np
 
-from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS, add_profiles, tap_table
+from sarsparse.imaging.images._backprojection_kernel import OVERSAMPLING, TAPS, add_profiles, tap_table
 
 _TOLERANCE = 1.5e-4  # rms error of interpolating across lines, on the worst line
 _BLOCK = 1 << 16  # interpolated samples held at once, so that they stay in cache

@@ -13,10 +13,10 @@ from sarsparse import geometry
 from sarsparse.dictionary.spotlight import Spotlight, spotlight
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging import notes
-from sarsparse.imaging.cutting import Cut, cut_look, outline
-from sarsparse.imaging.scheduling import Job
-from sarsparse.imaging.spotlights import unpack
+from sarsparse.imaging.runs import notes
+from sarsparse.imaging.runs.cutting import Cut, cut_look, outline
+from sarsparse.imaging.runs.scheduling import Job
+from sarsparse.imaging.runs.spotlights import unpack
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import polarizations, track_pulses, tracks
 

@@ -10,10 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sarsparse.imaging.explanations import LINE, LOW_SNR, PAIR, SIDELOBE, Member, Sight, members_of, sights_of
+from sarsparse.imaging.findings.explanations import (
+    LINE,
+    LOW_SNR,
+    PAIR,
+    SIDELOBE,
+    Member,
+    Sight,
+    members_of,
+    sights_of,
+)
+from sarsparse.imaging.findings.tables import check_result, is_fused
+from sarsparse.imaging.findings.wording import counted, listed, percent
 from sarsparse.imaging.result import AXES, LISTED
-from sarsparse.imaging.tables import check_result, is_fused
-from sarsparse.imaging.wording import counted, listed, percent
 
 COLUMNS = [
     *("look", "azimuth_deg", "group", "cause", "probability", "count", "x", "y", "z", "snr_db"),

@@ -11,9 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging.look.rivals import Rival, chance_of_any, scattered
-from sarsparse.imaging.result import AXES
-from sarsparse.imaging.tables import (
+from sarsparse.imaging.findings.tables import (
     box,
     check_result,
     cloud_table,
@@ -22,6 +20,8 @@ from sarsparse.imaging.tables import (
     is_fused,
     look_place,
 )
+from sarsparse.imaging.look.rivals import Rival, chance_of_any, scattered
+from sarsparse.imaging.result import AXES
 
 _TINY = 1e-12  # m
 

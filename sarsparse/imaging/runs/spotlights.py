@@ -16,7 +16,7 @@ import xarray as xr
 from sarsparse.dictionary.spotlight import Spotlight, Stack
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture
-from sarsparse.imaging.checkpoints import digest
+from sarsparse.imaging.runs.checkpoints import digest
 
 VERSION = 1  # raise it when a field of Spotlight changes its meaning
 VERSION_ATTRIBUTE = "spotlight_version"

@@ -16,8 +16,8 @@ from threadpoolctl import ThreadpoolController
 from sarsparse import geometry
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS
-from sarsparse.imaging._subapertures import Pulses, form, plan
+from sarsparse.imaging.images._backprojection_kernel import OVERSAMPLING, TAPS
+from sarsparse.imaging.images._subapertures import Pulses, form, plan
 from sarsparse.phase_history import Track, polarizations, track_pulses, tracks, wavenumber
 
 # Coefficients of cos(2π·m·u) for |u| ≤ ½. Taylor's has −35 dB sidelobes and n̄ = 5.

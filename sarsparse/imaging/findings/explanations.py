@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from sarsparse.imaging.tables import box
+from sarsparse.imaging.findings.tables import box
 
 LOW_SNR, SIDELOBE, PAIR, LINE = "low SNR", "height sidelobe", "unresolved pair", "line or points"
 _NEAR = 1.5  # resolution cells within which two responses overlap

@@ -11,8 +11,8 @@ from scipy.signal import windows
 
 import sarsparse as ss
 from sarsparse.geometry import direction
-from sarsparse.imaging import _subapertures, backprojection
-from sarsparse.imaging.backprojection import matched_filter
+from sarsparse.imaging.images import _subapertures, backprojection
+from sarsparse.imaging.images.backprojection import matched_filter
 from sarsparse.phase_history import build, wavenumber
 
 RADAR = ss.Radar(samples=64, pulses_per_degree=16, elevations=(43, 44, 45.5))

@@ -16,15 +16,15 @@ from sarsparse import __version__
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging import notes
-from sarsparse.imaging.checkpoints import digest, keep, recall
 from sarsparse.imaging.fusion import fuse
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.one_look import Solver, solve_look
 from sarsparse.imaging.result import join_looks
-from sarsparse.imaging.scheduling import Job
-from sarsparse.imaging.sources import Source, settings_of
-from sarsparse.imaging.spotlights import flatten
+from sarsparse.imaging.runs import notes
+from sarsparse.imaging.runs.checkpoints import digest, keep, recall
+from sarsparse.imaging.runs.scheduling import Job
+from sarsparse.imaging.runs.sources import Source, settings_of
+from sarsparse.imaging.runs.spotlights import flatten
 from sarsparse.imaging.views import view_grid
 from sarsparse.io.targets import Target
 

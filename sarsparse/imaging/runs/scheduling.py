@@ -26,7 +26,7 @@ from threadpoolctl import ThreadpoolController
 from sarsparse import __version__
 from sarsparse._machine import on_compile
 from sarsparse.errors import InputError
-from sarsparse.imaging import _worker
+from sarsparse.imaging.runs import _worker
 
 _CLUSTER_LANES = (8, 512)  # fewest, for a cluster that is still growing, and most
 

@@ -9,7 +9,7 @@ import xarray as xr
 from sarsparse import geometry
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging.backprojection import check_box, labelled, look_geometries, matched_filter
+from sarsparse.imaging.images.backprojection import check_box, labelled, look_geometries, matched_filter
 from sarsparse.phase_history import polarizations
 
 _PIXELS_PER_CELL = 1.25  # in the whole-scene image

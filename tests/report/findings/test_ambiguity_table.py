@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sarsparse as ss
-from sarsparse.imaging.hypotheses import ranked_hypotheses
-from sarsparse.imaging.wording import percent
+from sarsparse.imaging.findings.hypotheses import ranked_hypotheses
+from sarsparse.imaging.findings.wording import percent
 
 
 def test_each_cause_is_named_in_words_most_important_first(result):

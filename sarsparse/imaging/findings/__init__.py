@@ -1,0 +1,1 @@
+"""What a result says: its tables, ambiguities, ranked hypotheses and the probability of a region."""
