@@ -39,7 +39,7 @@ def goes_round(azimuths: np.ndarray) -> bool:
 def footprint(plan: Plan) -> dict[str, float]:
     """The `footprint_…` variables: posterior medians and intervals. All are NaN for too few points."""
     draws = _posterior(plan) if plan.probability.sum() >= _FEWEST else np.full((1, 5), np.nan)
-    x, y, length, width, heading = draws[:, :5].T
+    (x, y), (length, width), heading = draws.T[:2], abs(draws.T[2:4]), draws.T[4]
     heading = np.degrees(heading) + 90 * (width > length)
     usual = np.degrees(np.angle(np.exp(2j * np.radians(heading)).mean())) / 2
     heading = usual + wrap_degrees(2 * (heading - usual)) / 2
@@ -111,7 +111,7 @@ def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
     x, y, length, width, heading = rectangles.T[:5, :, None]
     turned = ((plan.place - (x + 1j * y)) * np.exp(-1j * heading)).astype(np.complex64)
     scale = (_LOGISTIC * np.hypot(plan.sigma, _ROUGHNESS)).astype(np.float32)
-    sides = abs(np.array([length, width], np.float32))
+    sides = np.hypot([length, width], _ROUGHNESS).astype(np.float32)
     (along, across), (ends, flanks) = _blurred_span(np.array([turned.real, turned.imag]), sides, scale)
     logits = np.insert(rectangles[:, 5:], 0, 0, axis=1)
     inside, outline, stray = softmax(logits, axis=1).T[..., None]
@@ -122,7 +122,7 @@ def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
     )
     # A false point is a stray.
     total = np.log(plan.probability * density + (1 - plan.probability) / plan.area).sum(axis=1)
-    allowed = (np.minimum(length, width) > 0) & (np.maximum(length, width) < 2 * np.sqrt(plan.area))
+    allowed = sides.max(axis=0) < 2 * abs(plan.place - plan.place[0]).max() + np.sqrt(plan.area)
     return np.where(allowed[:, 0], total + log_softmax(logits, axis=1).sum(axis=1) / 2, -np.inf)
 
 

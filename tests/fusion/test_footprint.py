@@ -52,7 +52,7 @@ def test_a_few_points_give_no_footprint():
 @pytest.mark.parametrize("length", [0.0, 3.0])
 def test_points_in_a_row_or_a_heap_have_no_width(length):
     found = footprint(Plan(np.linspace(0, length, 20) + 0j, np.full(20, 0.01), np.ones(20), 64.0))
-    assert found["footprint_length"] == pytest.approx(length, abs=0.2)
+    assert found["footprint_length"] == pytest.approx(length * 21 / 19, abs=0.15)  # a gap past either end
     assert found["footprint_width"] < 0.05
 
 

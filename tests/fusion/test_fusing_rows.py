@@ -200,6 +200,18 @@ def test_lines_merge_across_a_heading_of_zero_and_not_across_each_other():
     np.testing.assert_allclose(np.sort(points["heading_deg"]), [0.01, 90], atol=1e-6)
 
 
+def test_the_footprint_of_one_pass_is_free_of_layover():
+    rows = crowd(2, 200, looks=72, seen=10, sigma=0.003)[1]
+    for row in rows:
+        x, y, _ = direction(5 * row["look"], 0) * row["z"]
+        row |= {"x": row["x"] + x, "y": row["y"] + y, "z": 0.0}
+    result = make_result(rows, range(0, 360, 5))
+    result = fuse(result.assign(plane_z=result["plane_z"].fillna(0)))
+    assert result.sizes["point"] == pytest.approx(200, abs=10)
+    assert result["footprint_length"].item() == pytest.approx(4.6, abs=0.15)
+    assert result["footprint_width"].item() == pytest.approx(1.8, abs=0.1)
+
+
 @pytest.mark.parametrize("rows", [[], track([3])])
 def test_a_circle_of_nearly_nothing_has_no_footprint(rows):
     result = fuse(make_result(rows, range(0, 360, 30)))
