@@ -60,6 +60,12 @@ class Aperture:
         return bool(self.resolution[2] < _COARSEST_HEIGHT_CELL * self.resolution[:2].max() < np.inf)
 
 
+def _sampling_step(places: np.ndarray) -> float:
+    """The step of the grid that ascending `places` lie on, even if most of it is missing at random."""
+    gaps = np.diff(places)
+    return float(np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]) if len(gaps) else 0.0
+
+
 def aperture(ph: xr.Dataset, center: ArrayLike = (0, 0, 0)) -> Aperture:
     """Frame, resolution and unambiguous extent of `ph`, taken as one coherent look at `center` (m)."""
     groups = track_pulses(ph)
@@ -82,8 +88,8 @@ def aperture(ph: xr.Dataset, center: ArrayLike = (0, 0, 0)) -> Aperture:
         start, step, count = grids[pulses[0]]
         band = wavenumber(start + step * np.sort(index[index < count]))
         bands.append(band)
-        steps.append(np.median(np.diff(band)) if len(band) > 1 else 0)
-        gaps.append(np.median(np.diff(np.sort(sights[pulses] @ along))) if len(pulses) > 1 else 0)
+        steps.append(_sampling_step(band))
+        gaps.append(_sampling_step(np.sort(sights[pulses] @ along)))
     band = np.concatenate(bands)
     spread = np.array([band.std(), *(band.mean() * (sights @ frame[1:].T).std(axis=0))])
     rises = [sights[pulses].mean(axis=0) @ frame[2] for pulses in groups]

@@ -7,6 +7,7 @@ return share a `group`, and each `rival` is one explanation of a group, with pro
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,7 @@ AXES = ["x", "y", "z"]
 LAYERS = ["backprojection", "model", "residual"]
 LISTED = 0.05  # the least probability of a row
 _TOLD = 0.8  # probability at which a bounce is named
-CSV_COLUMNS = (
-    "look azimuth_deg group x y z probability sigma_x sigma_y sigma_z snr_db bounce "
-    "length heading_deg sigma_length sigma_heading_deg odd_probability"
-).split()
+CSV_COLUMNS = ["look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z", "snr_db", "bounce", "length", "heading_deg", "sigma_length", "sigma_heading_deg", "odd_probability"]
 
 _S, _C, _L, _R, _P = "scatterer", "component", "look", "rival", "polarization"
 _F = "point"
@@ -33,7 +31,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "azimuth_deg": ((_S,), "degree", "azimuth of that look"),
     "group": ((_S,), "", "shared by rival places for one return"),
     "source": ((_S,), "", "its position along the component dimension"),
-    **{axis: ((_S,), "m", "position") for axis in AXES},
+    **dict.fromkeys(AXES, ((_S,), "m", "position")),
     "probability": ((_S,), "1", "that the look has a scatterer within match_radius"),
     **{f"sigma_{axis}": ((_S,), "m", "standard error; NaN if not measured") for axis in AXES},
     "covariance": ((_S, *_MATRIX), "m2", "of the position, without shared_sigma_z"),
@@ -185,7 +183,7 @@ def join_looks(looks: Sequence[xr.Dataset]) -> xr.Dataset:
                 np.where(part < 0, part, part + shift)
                 for part, shift in zip(parts, shifts[name], strict=False)
             ]
-        joined = np.max(parts, axis=0) if dims[0] == "layer" else np.concatenate(parts)
+        joined = reduce(np.maximum, parts) if dims[0] == "layer" else np.concatenate(parts)
         variables[name] = (dims, joined, variable.attrs)
     coords = {name: coord.variable for name, coord in first.coords.items()} | labels
     return xr.Dataset(variables, coords | {_L: np.concatenate([look[_L].values for look in looks])})

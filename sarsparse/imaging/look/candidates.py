@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sarsparse._trig import phasor
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import Evidence
@@ -11,6 +12,7 @@ from sarsparse.imaging.look.survey import NoiseMap
 _STEP = 0.3  # longest move of one Newton step, cells
 _LOBE = 0.3  # weakest coherence that makes a height sidelobe a rival
 _GRATING = 0.75  # coherence at which a rough first position may well have picked the wrong lobe
+_CLEARLY = 1.2  # times the energy, for a return to be put outside the region
 _DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
 _CLOSE = 9.0  # measured lead at which it is not worth refining
 
@@ -56,6 +58,29 @@ def weigh(
     amplitude = sums[..., 0] / norm[:, None]
     returns = Returns(places.shape, amplitude / np.sqrt(fit.problem.precision))
     return Evidence(returns, amplitude / np.sqrt(noise.at(places.position))[:, None], norm)
+
+
+def lifted(fit: Fit, noise: NoiseMap, points: Returns) -> Returns:
+    """`points`, with those that are sidelobes of something above or below the region moved there."""
+    response, region = fit.problem.response, fit.problem.region
+    sums = np.concatenate([sums.sum(axis=3) for sums in response.pulse_sums(points, fit.pulled)], axis=2)
+    sums *= np.sqrt(fit.problem.precision)[:, None]
+    waves = np.concatenate(
+        [part.carrier * part.stack.sights[..., 2].mean(axis=1) for part in response.stacks]
+    )
+    depths, own = np.arange(*region.tallest, region.cell[2] / 6), region.levelled(points.position)[:, 2]
+    image = (sums * phasor(np.outer(own, waves))[:, None]) @ phasor(-np.outer(waves, depths))
+    power = (abs(image) ** 2).sum(axis=1)
+    inside = (depths > region.depths[0]) & (depths < region.depths[1])
+    if not len(suspect := np.flatnonzero(power[:, ~inside].max(axis=1) > 0.9 * power[:, inside].max(axis=1))):
+        return points
+    rise = depths[~inside][power[suspect][:, ~inside].argmax(axis=1)] - own[suspect]
+    there = points[suspect].moved_to(points.position[suspect] + np.outer(rise, [0, 0, 1]))
+    here, there = (weigh(fit, noise, places, steps=2) for places in (points[suspect], there))
+    better = there.energy > _CLEARLY * here.energy
+    shape = points.shape.copy()
+    shape[suspect[better]] = there.returns.shape[better]
+    return Returns(shape, points.amplitude)
 
 
 def height_rivals(

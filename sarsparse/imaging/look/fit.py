@@ -37,15 +37,18 @@ class Problem:
     bend_variance: np.ndarray = field(default_factory=lambda: np.zeros(2))  # of slope and curve, likewise
     turn: Samples | None = None  # the calibration's phase as last seen, which the clutter shares
 
-    def prior_variance(self) -> np.ndarray:
-        """(SHAPES + 2 · channel,) of a return's parameters."""
-        shape = np.full(SHAPES, np.inf)
-        shape[SLOPE : CURVE + 1] = self.bend_variance
-        return np.append(shape, np.repeat(self.amplitude_variance / 2 / self.precision, 2))
+    def prior_variance(self, returns: Returns) -> np.ndarray:
+        """(return, SHAPES + 2 · channel). A line's amplitude is that of all its cells together."""
+        shape = np.full((len(returns), SHAPES), np.inf)
+        shape[:, SLOPE : CURVE + 1] = self.bend_variance
+        cells = np.maximum(returns.length / self.region.cell[1], 1)
+        return np.hstack(
+            [shape, np.outer(cells**2, np.repeat(self.amplitude_variance / 2 / self.precision, 2))]
+        )
 
     def free(self, returns: Returns) -> np.ndarray:
         """(return, SHAPES + 2 · channel) which parameters are fitted."""
-        free = np.tile(self.prior_variance() > 0, (len(returns), 1))
+        free = self.prior_variance(returns) > 0
         free[:, self.region.dimensions : 3] = False
         free[:, LENGTH : HEADING + 1] = returns.is_line[:, None]
         return free
@@ -152,7 +155,7 @@ class Fit:
 
     @cached_property
     def prior_precision(self) -> np.ndarray:
-        of_returns = np.broadcast_to(self.problem.prior_variance(), self.free.shape)[self.free]
+        of_returns = self.problem.prior_variance(self.returns)[self.free]
         return 1 / np.append(of_returns, self.problem.term_variance[self.active])
 
     @property

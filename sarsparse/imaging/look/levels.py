@@ -69,7 +69,9 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
     problem, returns = fit.problem, fit.returns
     energy = curvature.norms * (abs(returns.amplitude) ** 2 @ problem.precision)
     # Neighbours that are not yet fitted act as noise.
-    crowd = noise.screen.around(noise.energy, returns.position, 3) / len(problem.precision)
+    crowd = noise.screen.around(
+        noise.energy, returns.position, 3 if problem.region.plane is None else 7
+    ) / len(problem.precision)
     crowd = np.maximum(crowd, 1) * noise.at(returns.position)
     variances = np.zeros(2)
     for index, column in enumerate((SLOPE, CURVE)):

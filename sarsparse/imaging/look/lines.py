@@ -7,9 +7,9 @@ matched filter is a running sum of the cross-range image, and the search over bo
 import numpy as np
 
 from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.population import SHORTEST_LINE
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
 
-_SHORTEST = 2.5  # cells; anything shorter is told as points
 _STEP = 0.25  # cells between the ends that are tried
 _FLASHES = np.linspace(-1, 1, 61)
 
@@ -20,7 +20,11 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
     A line must explain the share `faithful` of the energy along its length.
     """
     region, spot = fit.problem.region, fit.problem.response.spot
-    profiles, times, weights = fit.problem.response.track_profiles(seeds, fit.pulled)
+    response = fit.problem.response
+    profiles = np.concatenate([sums.sum(axis=2) for sums in response.pulse_sums(seeds, fit.pulled)], axis=2)
+    times = np.concatenate([part.track_bends[0] for part in response.stacks])
+    weights = np.concatenate([(s.weights**2).sum(axis=(0, 1)) * len(s.channels) for s in spot.stacks])
+    weights /= response.channels
     profiles = profiles * np.sqrt(fit.problem.precision)[:, None]
     span = int(min(spot.reach[1] / region.cell[1], 32) / _STEP)
     places = _STEP * np.arange(-span, span + 1)
@@ -33,11 +37,11 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
             continue
         start, end, flash = _best_span(image[:, None] * ramps)
         length, middle = _STEP * (end - start), (places[start] + places[end - 1]) / 2
-        response = np.sinc(length * (times - _FLASHES[flash]) / 2) * np.exp(1j * np.pi * middle * times)
-        energy = (abs(profile @ response.conj()) ** 2).sum() / (weights @ abs(response) ** 2)
+        echo = np.sinc(length * (times - _FLASHES[flash]) / 2) * np.exp(1j * np.pi * middle * times)
+        energy = (abs(profile @ echo.conj()) ** 2).sum() / (weights @ abs(echo) ** 2)
         margin = int(0.75 / _STEP)
         along = _STEP * (abs(image[:, max(start - margin, 0) : end + margin]) ** 2).sum()
-        if length >= _SHORTEST and energy > faithful * along:
+        if length >= SHORTEST_LINE and energy > faithful * along:
             lines += _line(fit, seed, middle, length, _FLASHES[flash])
     return lines
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from sarsparse.imaging.look import lines
-from sarsparse.imaging.look.candidates import height_rivals, weigh
+from sarsparse.imaging.look.candidates import height_rivals, lifted, weigh
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
@@ -101,6 +101,8 @@ class Proposer:
         wanted = np.flatnonzero(self._untried(places) & (odds > (_HOPELESS if temperature == 1 else 0)))
         wanted = wanted[: max(_MOST_PEAKS, len(fit.returns) // 2)]
         points = places[wanted]
+        if self.region.plane is None and (bright := np.count_nonzero(peaks.energy[wanted] > 3 * DETECTABLE)):
+            points = lifted(fit, noise, points[:bright]) + points[bright:]
         broad = (peaks.breadth[wanted] > _BROAD) & (peaks.energy[wanted] > 2 * DETECTABLE)
         if self.find_lines and broad.any() and len(proposed := lines.propose_lines(fit, points[broad])):
             apart = ~lines.covered(fit, proposed, points.position)

@@ -22,6 +22,7 @@ _PURITY = 0.96  # correlation of HH with VV in an odd or an even bounce
 _WIDTHS = np.array([1.5, 2.2, 3.3, 5.0, 8.0])  # kernel widths to choose from, cells
 _LINE_VOLUME = 0.01  # prior share of lines, times the Laplace volume of length and heading at unit energy
 _VISIBLE = 10.0  # energy below which a return goes unnoticed
+SHORTEST_LINE = 2.5  # cells; the prior all but rules out shorter ones
 _ANCHOR = 10.0  # returns' worth of belief in a calibration's channel phase
 _PSEUDO_COUNT = 2.0  # returns' worth of belief in the flat priors
 
@@ -120,7 +121,8 @@ class Population:
         """ln of the Laplace volume of the shape parameters, in cells."""
         energy = np.maximum(found.energy - found.amplitude.shape[1], 2)
         volume = self.region.dimensions / 2 * np.log(3 / (np.pi * energy))
-        return volume + found.returns.is_line * np.log(_LINE_VOLUME / energy)
+        too_short = found.returns.length < SHORTEST_LINE * self.region.cell[1]
+        return volume + found.returns.is_line * (np.log(_LINE_VOLUME / energy) - 4 * SURE * too_short)
 
     def penalty(self, found: Evidence) -> np.ndarray:
         """(return,) ln posterior odds that each is real, less its energy."""

@@ -159,19 +159,14 @@ class Response:
         starts = np.searchsorted(points.owner, np.arange(len(returns)))
         return np.add.reduceat(sums * points.weight[:, None, None], starts)
 
-    def track_profiles(self, returns: Returns, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each point's matched filter by node, (return, channel, node), and the nodes' times and weights."""
-        points, profiles = self._spread(returns), []
+    def pulse_sums(self, returns: Returns, samples: Samples) -> list[np.ndarray]:
+        """Each point's matched filter in each pulse: (return, channel, pass, node) for each stack."""
+        points, sums = self._spread(returns), []
         for part, values in zip(self.stacks, samples, strict=True):
-            pulses = self._compressed(part, points, values)[:, :, 0].swapaxes(0, 1)
-            profile = np.zeros((len(returns), self.channels, part.time.shape[1]), np.complex64)
-            profile[:, part.stack.channels] = pulses.reshape(*pulses.shape[:2], *part.time.shape).sum(axis=2)
-            profiles.append(profile)
-        times = np.concatenate([part.track_bends[0] for part in self.stacks])
-        weights = np.concatenate(
-            [(p.stack.weights**2).sum(axis=(0, 1)) * len(p.stack.channels) for p in self.stacks]
-        )
-        return np.concatenate(profiles, axis=2), times, weights / self.channels
+            pulses = np.zeros((len(returns), self.channels, part.time.size), np.complex64)
+            pulses[:, part.stack.channels] = self._compressed(part, points, values)[:, :, 0].swapaxes(0, 1)
+            sums.append(pulses.reshape(*pulses.shape[:2], *part.time.shape))
+        return sums
 
     def factors(
         self, part: StackResponse, returns: Returns, origin: np.ndarray, owner: np.ndarray, kind: np.ndarray

@@ -31,6 +31,7 @@ _ROUNDS = 40
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
+_SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
 _WARM = 3.0  # temperature above which a fit is too rough for simpler explanations to be judged
 
 
@@ -108,7 +109,8 @@ class _Search:
 
     def relearn(self, self_calibrate: bool) -> bool:
         """Learn the calibration's and the bends' priors. True if that changed what is fitted."""
-        hurdle = max(self.noise.energy.max(), _SETTLED)
+        # A family must explain more than one new return could, until the radar has shown itself imperfect.
+        hurdle = max(self.noise.energy.max() / (_SUSPECT if self.fit.terms.any() else 1), 2 * _SETTLED)
         learned = with_learned_levels(self.fit, self.curvature, self.noise, hurdle, self_calibrate)
         if learned.problem.frees_the_same(self.fit.problem):
             self.fit = learned

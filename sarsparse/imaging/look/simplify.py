@@ -146,7 +146,7 @@ def _merged(without: Fit, pair: Returns) -> list[Returns]:
 
 def _split(without: Fit, line: Returns) -> list[Returns]:
     cells = int(line.length[0] / without.problem.region.cell[1])
-    counts = range(max(cells - 1, 1), min(cells + 1, _MOST_POINTS) + 1)
+    counts = range(max(cells - 1, 1), np.clip(cells + 1, 2, _MOST_POINTS) + 1)
     return [lines.as_points(without, line, count) for count in counts]
 
 

@@ -11,11 +11,10 @@ from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SLOPE
 from sarsparse.imaging.look.rivals import Components, Rival
 from sarsparse.imaging.look.search import Solution
-from sarsparse.imaging.result import AXES, LISTED
+from sarsparse.imaging.result import AXES, LISTED, named_bounce
 
 PLACES = np.linspace(-1, 1, 193)  # where the fitted gains are tabulated, across the band and the look
 _RADIUS = 0.15 / 0.2403  # match radius in range cells: 0.15 m at Gotcha's bandwidth
-_TOLD = 0.8  # probability at which a bounce is named
 _TOSS_UP = np.radians(10)  # a channel phase this near ±90°, beyond its error, could be on either branch
 _NOISY = 1.15  # largest kurtosis of a residual that passes for noise
 
@@ -97,7 +96,7 @@ def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, A
         "probability": probability[order],
         **{f"sigma_{axis}": errors for axis, errors in zip(AXES, sigma[rows].T, strict=True)},
         **{name: values[f"component_{name}"][rows] for name in _SHARED},
-        "bounce": np.select([odd > _TOLD, odd < 1 - _TOLD], ["odd", "even"], ""),
+        "bounce": named_bounce(odd),
         "odd_probability": odd,
         "sigma_length": line_errors[:, 0],
         "sigma_heading_deg": np.degrees(line_errors[:, 1]),

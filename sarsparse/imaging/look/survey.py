@@ -14,8 +14,9 @@ from sarsparse.imaging.look.screen import Screen
 _WINDOW = 32.0  # a round takes peaks down to this ratio below its strongest, which is above most artefacts
 _DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest return
 _EVEN = 0.2  # a level's noise may read this much high by chance, or from faint returns
+_LOUDNESS = 0.7  # prior variance of amplitudes, over the brightest place's power
 _PATCH = 2.5  # cells over which the ground's brightness is averaged
-_CONTRAST = 5.0  # how far a patch of ground may outshine the rest; what is brighter is told as returns
+_CONTRAST = 2.0  # how far a patch of ground may outshine the rest; what is brighter is told as returns
 
 
 def temperature_for(top: float) -> float:
@@ -48,6 +49,7 @@ class Surveyor:
         self._finder = GroundFinder(problem.response, self.screen.axes[2])
         self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
         self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
+        self._loudest = np.zeros(problem.response.channels)  # the same, before shield and whitener dim it
 
     def survey(self, fit: Fit) -> tuple[Fit, NoiseMap]:
         """`fit` under the noise and clutter that its residual shows, and the residual's image."""
@@ -56,7 +58,7 @@ class Surveyor:
         self._strongest = np.maximum(self._strongest, brightest)
         typical = np.maximum(typical, self._strongest[:, None] / _DYNAMIC_RANGE)
         precision = 1 / np.median(typical, axis=1)
-        fit = fit.under(precision=precision, amplitude_variance=4 * (self._strongest * precision).max())
+        fit = fit.under(precision=precision, amplitude_variance=_LOUDNESS * (self._loudest * precision).max())
 
         # Strong returns that are not yet fitted raise the level near them, which is no noise.
         temperature = temperature_for(brightest @ precision)
@@ -84,6 +86,8 @@ class Surveyor:
         if fit.problem.whitener.ground or turn:
             fit = fit.under(whitener=self._plain, turn=turn)
         power = screen.power(fit.pulled)
+        lit = np.maximum(np.outer(norms[0], norms[1]), 0.05)
+        self._loudest = np.maximum(self._loudest, (power.max(axis=3) / lit**2).max(axis=(1, 2)))
         typical = screen.typical(power, norms) + 1e-30
         if ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)):
             fit = fit.under(whitener=Whitener(fit.problem.response, ground))
