@@ -167,7 +167,7 @@ def fit_grid(ph: xr.Dataset, grid: Grid, width: float = LOOK_WIDTH) -> Grid:
 
 
 def check_unambiguous(view: Aperture, grid: Grid, ph: xr.Dataset) -> None:
-    """Refuse a box that reaches past the scene that the sampling of one look, `ph`, holds without aliasing."""
+    """Refuse a box that reaches past the scene that one look, `ph`, holds without aliasing."""
     middle = ph.sizes["pulse"] // 2
     antenna, reference = ph["antenna"].values[middle], ph["reference_range"].values[middle]
     corners = grid.corners

@@ -58,7 +58,7 @@ def held_out(ph, grid, **options):
     )
     error = abs(truth - predicted) ** 2
     return 10 * np.log10(float(error.sum() / (abs(truth) ** 2).sum())), int(
-        (result.component_inclusion > 0.5).sum()
+        ((result.component_inclusion > 0.5) & grid.contains(result.component_position * [1, 1, 0])).sum()
     )
 
 

@@ -3,12 +3,14 @@
 A `part` axis holds the real and imaginary parts of two channels, which share each sine and cosine.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import njit, uint64
+from numba import njit
 
 from sarsparse._trig import cos_sin
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+kernel: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 @kernel
@@ -101,14 +103,19 @@ def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.n
     grid is the float32 view of a complex array.
     """
     flat = grid.reshape(-1)
-    plane, row = uint64(grid.shape[1] * grid.shape[2]), uint64(grid.shape[2])
+    plane, row = np.uint64(grid.shape[1] * grid.shape[2]), np.uint64(grid.shape[2])
     for n in range(len(values)):
         real, imag = values[n].real, values[n].imag
         a, b, c, d = taps[2, 0, n], taps[2, 1, n], taps[2, 2, n], taps[2, 3, n]
         line = (a * real, a * imag, b * real, b * imag, c * real, c * imag, d * real, d * imag)
-        corner = uint64(corners[0, n]) * plane + uint64(corners[1, n]) * row + uint64(2 * corners[2, n])
+        corner = (
+            np.uint64(corners[0, n]) * plane + np.uint64(corners[1, n]) * row + np.uint64(2 * corners[2, n])
+        )
         for i in range(4):
             for j in range(4):
-                weight, start = taps[0, i, n] * taps[1, j, n], corner + uint64(i) * plane + uint64(j) * row
+                weight, start = (
+                    taps[0, i, n] * taps[1, j, n],
+                    corner + np.uint64(i) * plane + np.uint64(j) * row,
+                )
                 for part in range(8):
-                    flat[start + uint64(part)] += weight * line[part]
+                    flat[start + np.uint64(part)] += weight * line[part]

@@ -32,7 +32,7 @@ class LatticeTransform:
 
     def __init__(self, phases: np.ndarray, shape: tuple[int, ...], tolerance: float) -> None:
         self.shape = shape
-        self.dtype = np.dtype(np.complex64 if tolerance >= 1e-5 else np.complex128)
+        self.dtype: Any = np.dtype(np.complex64 if tolerance >= 1e-5 else np.complex128)
         live = [axis for axis, count in enumerate(shape) if count > 1] or [0]
         self._modes = tuple(shape[axis] for axis in live)
         self._plan = finufft.Plan(

@@ -23,7 +23,7 @@ from sarsparse.imaging.look.summary import PLACES, gain_tables
 from sarsparse.phase_history import SPEED_OF_LIGHT, Track, polarizations, tracks
 
 _SEARCH = 4.0  # resolution cells either side of a stated position within which the reference is sought
-_BOX = 20.0  # cells across the box round it, which has to hold the echoes of the passband's ripple
+_BOX = 36.0  # cells across the box round it, which has to hold the echoes of the passband's ripple
 _LEAST_SNR_DB = 15.0  # in one pass: about 0.13 rad of phase error
 _PASSBAND_LOOKS = 3  # the strongest sightings, from which the passband is fitted
 
@@ -145,7 +145,7 @@ def _phases(sightings: list[_Sighting], names: list[str], passes: np.ndarray) ->
     total = np.zeros((len(names), len(passes)), complex)
     for sighting in sightings:
         own = np.zeros_like(total)
-        channels = [names.index(name) for name in sighting.spot.polarizations]
+        channels = np.flatnonzero(np.isin(names, sighting.spot.polarizations))
         own[np.ix_(channels, np.searchsorted(passes, sighting.spot.pass_ids))] = sighting.sums
         total += own * abs(own) * np.exp(-1j * np.angle(np.vdot(total, own)))
     # A reference with no cross-polar return leaves those channels the phases of the first.

@@ -19,7 +19,10 @@ AXES = ["x", "y", "z"]
 LAYERS = ["backprojection", "model", "residual"]
 LISTED = 0.05  # the least probability of a row
 _TOLD = 0.8  # probability at which a bounce is named
-CSV_COLUMNS = ["look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z", "snr_db", "bounce", "length", "heading_deg", "sigma_length", "sigma_heading_deg", "odd_probability"]
+CSV_COLUMNS = [
+    *("look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z"),
+    *("snr_db", "bounce", "length", "heading_deg", "sigma_length", "sigma_heading_deg", "odd_probability"),
+]
 
 _S, _C, _L, _R, _P = "scatterer", "component", "look", "rival", "polarization"
 _F = "point"
@@ -132,7 +135,7 @@ def named_bounce(odd_probability: np.ndarray) -> np.ndarray:
 
 
 def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
-    """One look's result. Values of the look itself are given without its dimension; those not given are NaN."""
+    """One look's result. The look's own values come without its dimension; those not given are NaN."""
     sizes = {"axis": 3, "other_axis": 3, "hypothesis": 1}
     given = {name: np.asarray(value) for name, value in values.items()}
     given |= {name: value[None] for name, value in given.items() if VARIABLES[name][0][0] == _L}
@@ -156,7 +159,7 @@ def join_looks(looks: Sequence[xr.Dataset]) -> xr.Dataset:
     """One Dataset from the results of single looks, with groups and components numbered through."""
     first = looks[0]
     channels = {name for look in looks for name in look[_P].values}
-    labels = {
+    labels: dict[str, Any] = {
         _P: [name for name in POLARIZATIONS if name in channels],
         "pass_id": np.unique(np.concatenate([look["pass_id"].values for look in looks])),
     }

@@ -75,8 +75,8 @@ def lifted(fit: Fit, noise: NoiseMap, points: Returns) -> Returns:
     if not len(suspect := np.flatnonzero(power[:, ~inside].max(axis=1) > 0.9 * power[:, inside].max(axis=1))):
         return points
     rise = depths[~inside][power[suspect][:, ~inside].argmax(axis=1)] - own[suspect]
-    there = points[suspect].moved_to(points.position[suspect] + np.outer(rise, [0, 0, 1]))
-    here, there = (weigh(fit, noise, places, steps=2) for places in (points[suspect], there))
+    moved = points[suspect].moved_to(points.position[suspect] + np.outer(rise, [0, 0, 1]))
+    here, there = (weigh(fit, noise, places, steps=2) for places in (points[suspect], moved))
     better = there.energy > _CLEARLY * here.energy
     shape = points.shape.copy()
     shape[suspect[better]] = there.returns.shape[better]

@@ -52,7 +52,7 @@ class HeightPattern:
             together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
             together &= returns.is_line == returns.is_line[:, None]
             for seed in np.flatnonzero(together.sum(axis=1) > 1):
-                yield seed, np.flatnonzero(together[seed])
+                yield int(seed), np.flatnonzero(together[seed])
 
     def _image(self, column: Returns) -> tuple[Returns, np.ndarray, np.ndarray]:
         """The peaks along w of the image of a column, brightest first; their discounts; and which are new."""

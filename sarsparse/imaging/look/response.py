@@ -220,8 +220,8 @@ class Factors:
 
     def dots(self, other: "Factors") -> np.ndarray:
         """(column,) inner product of each column with the other's column of the same number."""
-        in_range = np.vecdot(self.in_range[:, self.range_index], other.in_range[:, other.range_index], axis=0)
-        in_track = np.vecdot(self.in_track[:, self.track_index], other.in_track[:, other.track_index], axis=0)
+        in_range = np.vecdot(self.in_range.T[self.range_index], other.in_range.T[other.range_index])
+        in_track = np.vecdot(self.in_track.T[self.track_index], other.in_track.T[other.track_index])
         return in_range * in_track
 
 

@@ -132,9 +132,8 @@ def _coherences(parts: Components) -> np.ndarray:
     amplitude = parts.found.amplitude
 
     def product(first: np.ndarray, second: np.ndarray) -> float:
-        return float(
-            abs(np.vecdot(amplitude[first], parts.gram[first][:, second] @ amplitude[second], axis=0)).sum()
-        )
+        block = parts.gram[np.ix_(first, second)]
+        return float(abs(np.vecdot(amplitude[first].T, amplitude[second].T @ block.T)).sum())
 
     leaders: dict[int, np.ndarray] = {}
     coherence = np.full(len(parts.rivals), np.nan)
