@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.optimize import linear_sum_assignment
+from scene_families import AXES, RADIUS, scores
 from scipy.spatial.distance import cdist
 
 import sarsparse as ss
@@ -19,8 +19,6 @@ from sarsparse import demo_scene
 from sarsparse.imaging.fusion import fuse
 
 SCENES = ["faint", "overlap", "errors", "overlap-errors", "car"]
-RADIUS = 0.15  # m, within which a point is right
-AXES = ["x", "y", "z"]
 RADAR = ss.Radar(samples=64, pulses_per_degree=13)
 BOX = ss.Grid(center=(0, 0, 1), size=(4, 4, 2.4))
 SPAN = (0, 40)
@@ -72,12 +70,6 @@ def solved(folder: Path, name: str, seed: int) -> xr.Dataset:
     return ss.read_netcdf(path)
 
 
-def matched(truth: np.ndarray, found: np.ndarray) -> int:
-    """How many of `found` pair off, one to one, with a true position within the radius."""
-    distance = cdist(truth, found)
-    return int((distance[linear_sum_assignment(distance >= RADIUS)] < RADIUS).sum())
-
-
 def merged(rows: pd.DataFrame) -> pd.DataFrame:
     """The pooled rows of all looks, less each that has a likelier one within the radius."""
     rows = rows.sort_values(["probability", "snr_db"], ascending=False)
@@ -88,26 +80,14 @@ def merged(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[kept]
 
 
-def scores(truths: list[pd.DataFrame], clouds: list[pd.DataFrame]) -> dict[str, float]:
-    """F1 of the points above one half, and the calibration error of all in ten bins, over all scenes."""
-    pairs = list(zip(truths, clouds, strict=True))
-    right = sum(matched(truth[AXES], cloud.query("probability >= 0.5")[AXES]) for truth, cloud in pairs)
-    hits = np.concatenate([(cdist(truth[AXES], cloud[AXES]) < RADIUS).any(axis=0) for truth, cloud in pairs])
-    stated = np.concatenate([cloud["probability"] for cloud in clouds])
-    gaps = np.bincount(np.minimum(stated * 10, 9).astype(int), stated - hits)
-    return {
-        "points": len(stated),
-        "f1": 2 * right / (sum(map(len, truths)) + (stated >= 0.5).sum()),
-        "calibration_error": abs(gaps).sum() / len(stated),
-    }
-
-
 def faint_study(folder: Path, name: str, seeds: list[int]) -> pd.DataFrame:
     """The fused cloud against the looks pooled, as they are and with near rows merged."""
     results = [fuse(solved(folder, name, seed)) for seed in seeds]
     pooled, truths = [ss.scatterer_table(result) for result in results], [faint(seed) for seed in seeds]
     clouds = {"fused": map(ss.cloud_table, results), "pooled": pooled, "merged": map(merged, pooled)}
-    return pd.DataFrame({kind: scores(truths, list(cloud)) for kind, cloud in clouds.items()}).T
+    return pd.DataFrame({kind: scores(truths, list(cloud)) for kind, cloud in clouds.items()}).T[
+        ["f1", "calibration_error"]
+    ]
 
 
 def car_study(folder: Path, name: str, seeds: list[int]) -> pd.DataFrame:

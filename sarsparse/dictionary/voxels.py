@@ -18,6 +18,8 @@ from sarsparse.grid import Grid
 
 MAX_EXPLICIT_BYTES = 4e9
 MAX_COLUMNS = 30_000_000
+_SINGLE = 1e-5  # tolerance from which single precision will do
+_MEASURE, _ESTIMATE = 0, 64  # FFTW's planning flags
 _GUARD_CELLS = 2
 _EXACT_COLUMNS = 200_000  # larger dictionaries trade the last digits for a transform a quarter the size
 
@@ -28,11 +30,14 @@ class LatticeTransform:
     Args:
         phases: (sample, 3) radians per lattice step along each axis.
         tolerance: relative error. From 1e-5 up, the work is in single precision.
+        reused: whether it will run often enough to repay tuning the FFT.
     """
 
-    def __init__(self, phases: np.ndarray, shape: tuple[int, ...], tolerance: float) -> None:
+    def __init__(
+        self, phases: np.ndarray, shape: tuple[int, ...], tolerance: float, reused: bool = False
+    ) -> None:
         self.shape = shape
-        self.dtype: Any = np.dtype(np.complex64 if tolerance >= 1e-5 else np.complex128)
+        self.dtype: Any = np.dtype(np.complex64 if tolerance >= _SINGLE else np.complex128)
         live = [axis for axis, count in enumerate(shape) if count > 1] or [0]
         self._modes = tuple(shape[axis] for axis in live)
         self._plan = finufft.Plan(
@@ -42,6 +47,7 @@ class LatticeTransform:
             isign=-1,
             dtype=self.dtype,
             nthreads=get_num_threads(),
+            fftw=_MEASURE if reused else _ESTIMATE,
             upsampfac=1.25 if tolerance >= 1e-9 else 2.0,
         )
         real = np.finfo(self.dtype).dtype
@@ -85,7 +91,9 @@ class Dictionary(LinearOperator):
 
     @cached_property
     def _transform(self) -> LatticeTransform:
-        return LatticeTransform(self._wavevectors * self.grid.steps, self.grid.shape, self._tolerance)
+        # Single precision is asked for by iterative solvers.
+        phases, reused = self._wavevectors * self.grid.steps, self._tolerance >= _SINGLE
+        return LatticeTransform(phases, self.grid.shape, self._tolerance, reused)
 
     def _matvec(self, x: np.ndarray) -> np.ndarray:
         return self._weights * self._transform.to_samples(x)

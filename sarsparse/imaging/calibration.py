@@ -195,7 +195,8 @@ def apply(calibration: xr.Dataset, spot: Spotlight) -> tuple[Spotlight, np.ndarr
     frequency, known = _frequencies(spot), calibration["frequency"].values
     if not known[0] < frequency.mean() < known[-1]:
         raise InputError(
-            f"the calibration is for {known.mean() / 1e9:.3g} GHz and the data {frequency.mean() / 1e9:.3g} GHz"
+            f"the calibration is for {known.mean() / 1e9:.3g} GHz, "
+            f"and the data for {frequency.mean() / 1e9:.3g} GHz"
         )
     phases = calibration["phase"].reindex(polarization=list(spot.polarizations), pass_id=spot.pass_ids).values
     of_pass = np.zeros(phases.shape[1:], complex)

@@ -16,6 +16,7 @@ from sarsparse.grid import Grid
 from sarsparse.imaging.result import AXES
 
 ITERATIONS = 200
+POWER_STEPS = 8  # to find the step size
 TOLERANCE = 1e-3  # of the single-precision transforms
 _NOISE_PENALTY = 3.0  # λ over the rms noise of a correlation, when none is given
 _PEAK_PENALTY = 0.02  # but at least this share of the largest correlation, since sidelobes act as noise
@@ -40,7 +41,7 @@ def fista(operator: Dictionary, y: np.ndarray, penalty: float, iterations: int =
     scale = np.linalg.norm(y)
     y = y / scale
     probe = np.random.default_rng(0).normal(size=len(y))
-    for _ in range(8):
+    for _ in range(POWER_STEPS):
         probe = operator.matvec(operator.rmatvec(probe / np.linalg.norm(probe)))
     step = 0.9 / np.linalg.norm(probe)
     x, ahead = np.zeros((2, operator.shape[1]), np.complex64)

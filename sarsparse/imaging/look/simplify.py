@@ -139,7 +139,7 @@ def _given(options: list[Returns], without: Fit, replaced: Returns) -> list[Retu
 def _merged(without: Fit, pair: Returns) -> list[Returns]:
     power = pair.power
     if pair.is_line.any():
-        return [pair[power.argmax(keepdims=True)]]
+        return [pair[[int(power.argmax())]]]
     shape = np.average(pair.shape, axis=0, weights=power + 1e-30)
     return [Returns(shape[None], pair.amplitude.sum(axis=0, keepdims=True))]
 
@@ -162,7 +162,7 @@ def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
         left = weigh(fit, noise, points, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
-        option = fit.returns[: len(option)] + left.returns[left.energy.argmax(keepdims=True)]
+        option = fit.returns[: len(option)] + left.returns[[int(left.energy.argmax())]]
     return [option]
 
 
