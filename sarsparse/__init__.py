@@ -1,57 +1,60 @@
 """3D scatterers with calibrated probabilities from multi-pass circular SAR phase history."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+from sarsparse._machine import provide_caches
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts quickly.
 _HOMES = {
-    "Clutter": "simulate",
-    "Grid": "grid",
-    "calibrate": "imaging.calibration",
-    "draw_scenes": "imaging.predict",
-    "predict": "imaging.predict",
-    "reconstruct": "imaging.reconstruct",
-    "ambiguities": "imaging.findings.ambiguity",
-    "height_confusion": "imaging.images.psf",
-    "point_spread": "imaging.images.psf",
-    "probability_in": "imaging.findings.query",
-    "plot": "render",
-    "report": "render.page",
-    "cloud_table": "imaging.findings.tables",
-    "scatterer_table": "imaging.findings.tables",
-    "write_cloud": "render.outputs",
-    "write_outputs": "render.outputs",
-    "reconstruct_targets": "imaging.reconstruct",
-    "spotlights": "imaging.reconstruct",
-    "spotlight_targets": "imaging.reconstruct",
-    "NoHeightWarning": "imaging.reconstruct",
-    "Target": "io.targets",
     "decode": "bayes",
     "fbmp": "bayes",
     "fbmp_gram": "bayes",
     "pairwise_error_bound": "bayes",
     "support_separation": "bayes",
+    "demo_data": "demo_scene",
     "dictionaries": "dictionary.voxels",
     "dictionary": "dictionary.voxels",
     "measurements": "dictionary.voxels",
-    "Radar": "simulate",
-    "SystemErrors": "simulate",
-    "backproject": "imaging.images.backprojection",
-    "demo_data": "demo_scene",
-    "image": "imaging.images.wide_angle",
-    "simulate": "simulate",
     "InputError": "errors",
-    "describe": "io.summary",
+    "Grid": "grid",
+    "calibrate": "imaging.calibration",
+    "ambiguities": "imaging.findings.ambiguity",
+    "probability_in": "imaging.findings.query",
+    "cloud_table": "imaging.findings.tables",
+    "scatterer_table": "imaging.findings.tables",
+    "backproject": "imaging.images.backprojection",
+    "height_confusion": "imaging.images.psf",
+    "point_spread": "imaging.images.psf",
+    "image": "imaging.images.wide_angle",
+    "draw_scenes": "imaging.predict",
+    "predict": "imaging.predict",
+    "NoHeightWarning": "imaging.reconstruct",
+    "reconstruct": "imaging.reconstruct",
+    "reconstruct_targets": "imaging.reconstruct",
+    "spotlight_targets": "imaging.reconstruct",
+    "spotlights": "imaging.reconstruct",
     "from_arrays": "io.arrays",
-    "load": "io.loader",
-    "read_targets": "io.targets",
     "write_gotcha": "io.gotcha_writer",
+    "load": "io.loader",
     "read_netcdf": "io.netcdf",
     "save": "io.netcdf",
+    "describe": "io.summary",
+    "Target": "io.targets",
+    "read_targets": "io.targets",
+    "plot": "render",
+    "write_cloud": "render.outputs",
+    "write_outputs": "render.outputs",
+    "report": "render.page",
+    "Clutter": "simulate",
+    "Radar": "simulate",
+    "SystemErrors": "simulate",
+    "simulate": "simulate",
 }
 __all__ = sorted(_HOMES)
 
@@ -73,3 +76,5 @@ class _Package(ModuleType):
 
 
 sys.modules[__name__].__class__ = _Package
+with suppress(OSError):  # with no temporary folder either, whatever needs no cache still works
+    provide_caches()

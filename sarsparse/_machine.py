@@ -1,21 +1,27 @@
-"""This machine: where files and compiled kernels can be kept, and whether kernels are being compiled."""
+"""This machine: where files and compiled kernels can be kept, and what makes a process slow to start."""
 
+import gc
 import os
+import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 
 def provide_caches() -> None:
-    """Give numba and matplotlib a folder if the home folder is read-only. Call it before importing them."""
+    """Give numba and matplotlib a folder if the home folder is read-only."""
+    if {"NUMBA_CACHE_DIR", "MPLCONFIGDIR"} <= os.environ.keys():
+        return
     home_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     if os.name != "posix" or (home_cache.is_absolute() and obstacle(home_cache) is None):
         return
     folder = _private_folder()
     os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
     os.environ.setdefault("MPLCONFIGDIR", str(folder / "matplotlib"))
+    if numba := sys.modules.get("numba"):
+        numba.config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"]  # it has read the environment already
 
 
 def obstacle(folder: Path) -> Path | None:
@@ -32,6 +38,17 @@ def _private_folder() -> Path:
     if status.st_uid == os.getuid() and not status.st_mode & 0o022:
         return folder
     return Path(tempfile.mkdtemp(prefix="sarsparse-cache-"))
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Spare the garbage collector its walks through the libraries, now and later. For our own processes."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def on_compile(notify: Callable[[], object]) -> AbstractContextManager[Any]:

@@ -1,7 +1,7 @@
 """The phase-history Dataset that every reader returns and everything else consumes.
 
 Frame: right-handed metres with z up. Azimuth runs from +x toward +y, and elevation from the xy plane.
-Phase: a scatterer of amplitude ``a`` at ``r`` adds ``a · exp(−j 4π f (|antenna − r| − reference_range) / c)``.
+A scatterer of amplitude ``a`` at ``r`` adds ``a · exp(−j 4π f (|antenna − r| − reference_range) / c)``.
 
 All passes and polarizations lie along one ``pulse`` dimension, so they need share nothing. Sample ``s``
 of a pulse is at ``start_frequency + s · frequency_step``; samples from ``sample_count`` on are padding.
@@ -19,9 +19,8 @@ from numpy.typing import ArrayLike
 from sarsparse.errors import InputError
 
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
-_ABOUT_PULSES = (
-    "sample sample_count start_frequency frequency_step pass_id polarization antenna reference_range".split()
-)
+_BAND = ["sample", "sample_count", "start_frequency", "frequency_step"]
+_ABOUT_PULSES = [*_BAND, "pass_id", "polarization", "antenna", "reference_range"]
 POLARIZATIONS = ("HH", "VV", "HV", "VH")
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.integrate import quad
+import scipy  # loads its slow module `integrate` on first use
 from scipy.special import gammaincc, gammaln
 
 from sarsparse.bayes.checks import indices, numbers, whole
@@ -56,7 +56,7 @@ def _positive_moment(shape: float, shift: float, order: float) -> float:
 
     low = max(-shift, 0)
     peak = low + shape + order
-    return quad(integrand, low, peak, epsabs=0)[0] + quad(integrand, peak, np.inf, epsabs=0)[0]
+    return sum(scipy.integrate.quad(integrand, *span, epsabs=0)[0] for span in ((low, peak), (peak, np.inf)))
 
 
 def support_separation(A: Any, support: Any, rival: Any) -> float:

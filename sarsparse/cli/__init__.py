@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sarsparse import __version__
-from sarsparse._machine import provide_caches
+from sarsparse._machine import lasting_imports, provide_caches
 from sarsparse.cli import options
 from sarsparse.cli.terminal import plain_errors
 
@@ -24,11 +24,13 @@ def main() -> None:
 
 def _run(command: str, arguments: dict[str, Any]) -> None:
     with plain_errors():
-        provide_caches()
-        from sarsparse.cli.inputs import grouped
+        provide_caches()  # here a failure is told
+        with lasting_imports():
+            from sarsparse.cli.inputs import grouped
 
-        arguments = grouped(arguments)
-        import_module(f"sarsparse.cli.commands.{command}").run(**arguments)
+            arguments = grouped(arguments)
+            module = import_module(f"sarsparse.cli.commands.{command}")
+        module.run(**arguments)
 
 
 @main.command()

@@ -8,6 +8,7 @@ from typing import Any
 
 import xarray as xr
 
+from sarsparse._machine import lasting_imports
 from sarsparse.cli.folders import UNFINISHED, Output, folder_names
 from sarsparse.cli.terminal import print_notes, progress_bar, say
 from sarsparse.imaging.findings.tables import TIERS, has_probabilities, overview
@@ -15,7 +16,7 @@ from sarsparse.imaging.findings.wording import counted
 from sarsparse.imaging.reconstruct import NoHeightWarning, reconstruct_targets
 from sarsparse.io.netcdf import save
 from sarsparse.io.targets import Target
-from sarsparse.render.outputs import INDEX_NAMES, OUTPUT_NAMES, write_index, write_outputs
+from sarsparse.render.names import INDEX_NAMES, OUTPUT_NAMES
 
 RESULT_NAMES = ("result.nc", *OUTPUT_NAMES)
 _FOLDER_LIST = ".target-folders"  # so that a later run can tell this run's subfolders from the user's own
@@ -48,6 +49,9 @@ class ResultFolder(Output):
         say(f"Open {self.folder / ('index.html' if self._subfolders else 'report.html')}")
 
     def _write(self, results: dict[str, xr.Dataset]) -> None:
+        with lasting_imports():  # only now, so that neither a refusal nor the workers wait for matplotlib
+            from sarsparse.render.outputs import write_index, write_outputs
+
         with self.drafting() as drafts:
             for name, result in results.items():
                 home = drafts / self._subfolders.get(name, "")

@@ -19,14 +19,11 @@ from sarsparse.render.cloud import cloud_figure
 from sarsparse.render.page import write_page, write_report
 from sarsparse.render.style import ICONS
 
-OUTPUT_NAMES = ("scatterers.csv", "fused.csv", "ambiguities.csv", "cloud.ply", "cloud.png", "report.html")
-INDEX_NAMES = ("targets.csv", "scatterers.csv", "index.html")
-
 _CLOUD_WRITERS = {".ply": write_ply, ".las": write_las}
 
 
 def write_outputs(result: xr.Dataset, folder: PathLike) -> None:
-    """Write `OUTPUT_NAMES` into `folder`, each whole or not at all, replacing those of an earlier run.
+    """Write the tables, cloud and report into `folder`, each whole or not at all, replacing earlier ones.
 
     A result of one look has no fused.csv, and removes an earlier one.
     """
@@ -69,7 +66,7 @@ def write_cloud(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> 
 
 
 def write_index(results: Mapping[str, xr.Dataset], links: Mapping[str, PathLike], folder: PathLike) -> None:
-    """Write `INDEX_NAMES` for many targets into `folder`.
+    """Write `names.INDEX_NAMES` for many targets into `folder`.
 
     Args:
         results: by target name. Each is fetched once and let go, so the mapping may read them lazily.

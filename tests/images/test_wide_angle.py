@@ -125,7 +125,7 @@ def test_the_demo_car_is_in_its_box_and_flashes_at_broadside():
     car = demo_scene.car()
     ph, grid = ss.demo_data(azimuth=(90, 95))
     assert grid.contains(car[["x", "y", "z"]]).all()
-    assert (Path(__file__).parents[1] / "data/demo_car.csv").resolve().parent.name == "sarsparse"
+    assert (Path(__file__).parents[2] / "data/demo_car.csv").resolve().parent.name == "sarsparse"
     sill = ss.image(ph, grid).sel(x=slice(-1.5, 1.5)).mean(["polarization", "x"])
     peak = sill[sill.argmax(...)]
     assert (peak.y, peak.z) == pytest.approx((0.9, 0), abs=0.11)

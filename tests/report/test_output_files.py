@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import sarsparse as ss
 from sarsparse.io.spreadsheets import write_csv
-from sarsparse.render.outputs import INDEX_NAMES, OUTPUT_NAMES, write_index
+from sarsparse.render.names import INDEX_NAMES, OUTPUT_NAMES
+from sarsparse.render.outputs import write_index
 
 CARRIED = ["probability", "snr_db", "length", "heading_deg"]
 CODES = {"": 0, "odd": 1, "even": 2}

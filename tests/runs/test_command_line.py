@@ -15,6 +15,7 @@ from sarsparse._machine import provide_caches
 from sarsparse.cli import results
 from sarsparse.cli.folders import folder_names
 from sarsparse.cli.terminal import progress_bar
+from sarsparse.render import outputs
 
 BOX = "--center -2 −1 0.5 --size 2 2 1 --workers 1"
 
@@ -29,6 +30,12 @@ def test_help_imports_no_heavy_library():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--center" in run.stdout
     assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"numpy", "rich", "numba"}
+
+
+def test_a_refusal_does_not_wait_for_matplotlib(folder, tmp_path):
+    words = ["reconstruct", folder, "--center", "500", "0", "0", "--out", tmp_path]
+    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sarsparse", *words], capture_output=True)
+    assert b"outside the unambiguous scene" in run.stderr and b"matplotlib" not in run.stderr
 
 
 def test_info_follows_the_selection(cli, folder):
@@ -89,7 +96,7 @@ def test_results_are_replaced_only_when_asked_and_then_wholly(cli, folder, solve
     solved.clear()
     assert "--overwrite" in cli("reconstruct", folder, look, BOX, status=1) and not solved
     with monkeypatch.context() as patch:
-        patch.setattr(results, "write_outputs", lambda _, home: (home / "no" / "room").touch())
+        patch.setattr(outputs, "write_outputs", lambda _, home: (home / "no" / "room").touch())
         cli("reconstruct", folder, look, BOX, "--overwrite", status=1)
     assert {name: text for name, text in contents("out").items() if ".unfinished" not in name} == before
 
@@ -163,6 +170,7 @@ def test_compiling_is_announced_once(capsys):
 @pytest.mark.skipif(os.name != "posix", reason="other systems always have a writable profile")
 def test_without_a_home_kernels_go_to_a_private_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(numba.config, "CACHE_DIR", numba.config.CACHE_DIR)
 
     def chosen():
         monkeypatch.setattr(os, "environ", {"HOME": os.devnull})
@@ -173,6 +181,13 @@ def test_without_a_home_kernels_go_to_a_private_folder(tmp_path, monkeypatch):
     assert folder == chosen() and folder.stat().st_mode & 0o777 == 0o700
     folder.chmod(0o777)
     assert chosen() != folder
+
+
+@pytest.mark.skipif(os.name != "posix", reason="other systems always have a writable profile")
+def test_the_api_finds_that_folder_too_even_after_numba_is_imported(tmp_path):
+    command = [sys.executable, "-c", "import numba, sarsparse; print(numba.config.CACHE_DIR)"]
+    said = subprocess.check_output(command, env={"HOME": os.devnull, "TMPDIR": str(tmp_path)}, text=True)
+    assert Path(said.strip()).parents[1] == tmp_path
 
 
 def test_the_measured_top_hat_is_the_strongest_scatterer_on_a_stated_plane(cli, measured):

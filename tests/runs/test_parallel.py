@@ -2,13 +2,14 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
 from threadpoolctl import threadpool_info
 
 import sarsparse as ss
-from sarsparse.imaging.runs import scheduling
+from sarsparse.imaging.runs import _worker, scheduling
 from sarsparse.imaging.runs.scheduling import Job, run_jobs
 
 
@@ -39,6 +40,17 @@ def test_the_work_of_a_lost_worker_is_taken_over(tmp_path):
     with pytest.warns(UserWarning, match="worker process was lost"):
         run_jobs((Job(partial(work, n), lambda n: done.append(n) or []) for n in range(5)), 5, workers=2)
     assert sorted(done) == list(range(5))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="other systems have no signal mask")
+def test_ctrl_c_does_not_reach_a_worker_that_is_starting():
+    with scheduling._process() as process, ThreadPoolExecutor(1, initializer=_worker.shield) as lane:
+        started = lane.submit(process.submit, os.getpid).result()
+        (worker,) = process._processes
+        while not started.done():
+            os.kill(worker, signal.SIGINT)
+            time.sleep(0.005)
+        assert started.result() == worker
 
 
 def test_jobs_are_made_as_needed_run_on_one_thread_and_stop_at_an_error():

@@ -52,7 +52,7 @@ def _weighted_sum(typing: Any, weights: Any, row: Any, samples: Any, first: Any)
 
 @njit(inline="always")
 def _phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
-    """cos and sin of 2π·turns for |turns| ≤ ½, to 1e-5, by polynomials for the half angle."""
+    """cos and sin of 2π·turns for |turns| ≤ ½, from the half angle: quicker here than `_trig.cos_sin`."""
     f, square = np.float32, turns * turns
     cos = f(0.99999329) + square * (f(-4.9339380) + square * (f(4.0412837) + square * f(-1.2221270)))
     sin = turns * (

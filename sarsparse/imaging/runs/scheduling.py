@@ -166,6 +166,7 @@ def _process() -> Iterator[Executor]:
 
 def _help(queue: _Queue, process: Executor) -> None:
     try:
+        _worker.shield()
         process.submit(_worker.prepare).result()
         queue.wait_for_kernels()
         queue.serve(partial(_elsewhere, process), expendable=True)

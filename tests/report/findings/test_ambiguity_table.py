@@ -87,7 +87,7 @@ def test_other_data_is_refused():
 
 
 def test_the_report_names_both_heights_at_odds_that_hold_over_noise_draws(tmp_path):
-    study = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "ambiguity_odds.py"))
+    study = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "ambiguity_odds.py"))
     draws = [study["draw"](seed) for seed in range(30)]
     claims = pd.DataFrame([claim for draw in draws for claim in study["claims"](*draw)])
     first = claims[claims["first"]]
