@@ -72,6 +72,7 @@ class _Stack(BackendArray):
         return self.starts[np.searchsorted(self.starts, pulses, "right") - 1]
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        key = type(key)(tuple(map(_rising_if_empty, key.tuple, self.shape)))
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, Any]) -> np.ndarray:
@@ -84,6 +85,11 @@ class _Stack(BackendArray):
                 with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
                     _copy(self.pieces[owners[low]], pulses[low:high] - owners[low], columns, out[low:high])
         return out[tuple(0 if isinstance(index, int | np.integer) else slice(None) for index in key)]
+
+
+def _rising_if_empty(index: Any, size: int) -> Any:
+    """xarray cannot reverse a falling slice that holds nothing."""
+    return slice(0, 0) if isinstance(index, slice) and not range(size)[index] else index
 
 
 def _positions(index: Any, size: int) -> np.ndarray:

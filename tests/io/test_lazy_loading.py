@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import sarsparse as ss
@@ -40,6 +40,8 @@ def indexers(size):
 
 @settings(max_examples=100)
 @given(pulse=indexers(100), sample=indexers(50))
+@example(pulse=0, sample=slice(0, 0, -1))
+@example(pulse=slice(3, 7, -2), sample=[1, 0])
 def test_any_selection_matches_the_one_in_memory(clean, pulse, sample):
     ph = ss.load(clean)
     lazy = ph.isel(pulse=pulse, sample=sample)
