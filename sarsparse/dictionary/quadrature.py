@@ -33,23 +33,27 @@ def node_count(span: float, reach: float) -> int:
     return int(np.ceil(span * reach / np.pi)) + _SPARE
 
 
-def quadrature(points: np.ndarray, reach: float, count: int, inner: float) -> Quadrature:
-    """At most `count` nodes for signals exp(j · points · r) with |r| ≤ reach.
+def quadrature(
+    points: np.ndarray, reach: float, count: int, inner: float, weights: np.ndarray | None = None
+) -> Quadrature:
+    """At most `count` nodes for signals weights · exp(j · points · r) with |r| ≤ reach.
 
     The shield takes the scene beyond |r| = `inner` for Gaussian clutter that grows brighter with distance,
     so that nothing there can leak in, and what is near enough to matter can still be modelled.
     """
+    weights = np.ones(len(points)) if weights is None else weights
     middle = (points.max() + points.min()) / 2
     offsets = points - middle
     rates, rate_weights = _gauss_legendre(int(0.85 * count) + 4)
     angles = np.outer(offsets, reach * rates)
     waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(rate_weights, 2))
+    waves *= weights[:, None]
     energy, mixes = np.linalg.eigh(waves.T @ waves)
     kept = np.flatnonzero(energy > 1e-11 * energy[-1])[::-1][:count]
     energy, mixes = energy[kept], mixes[:, kept]
     prolates = waves @ (mixes / np.sqrt(energy))
     nodes, rotation = np.linalg.eigh(prolates.T @ (offsets[:, None] * prolates))
-    rotation *= np.where(prolates.sum(axis=0) @ rotation < 0, -1, 1)
+    rotation *= np.where(weights @ prolates @ rotation < 0, -1, 1)
     basis = (prolates @ rotation).T
 
     plunge = np.count_nonzero(energy > energy[len(kept) // 4] / 2)
@@ -59,7 +63,7 @@ def quadrature(points: np.ndarray, reach: float, count: int, inner: float) -> Qu
     levels, modes = np.linalg.eigh((mixes[:, :tight].T * brightness) @ mixes[:, :tight])
     modes = rotation[:tight].T @ modes
     shield = (modes / np.sqrt(1 + abs(levels))) @ modes.T
-    return Quadrature(nodes + middle, basis.sum(axis=1), basis.astype(np.float32), shield.astype(np.float32))
+    return Quadrature(nodes + middle, basis @ weights, basis.astype(np.float32), shield.astype(np.float32))
 
 
 @cache

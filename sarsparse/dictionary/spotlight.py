@@ -130,11 +130,9 @@ def spotlight(
         )
     inner = abs(corners[:, :2]).max(axis=0)
     reach = np.minimum(inner + guard * view.resolution[:2], view.extent[:2] / 2)
-
-    # Off the middle of the look, the axes turn and each takes in a little of the others.
-    turn = abs(unit(antenna)[:, 1:]).max(axis=0)
-    depth = np.linalg.norm(corners[0])
-    limits = np.minimum(reach + [turn @ [inner[1], depth], turn[0] * depth], view.extent[:2] / 2)
+    limits = np.minimum(
+        node_limits(unit(antenna), inner, reach, np.linalg.norm(corners[0]).item()), view.extent[:2] / 2
+    )
     cells = 2 * limits / view.resolution[:2]
     needed = cells.prod() * len(np.unique(ph["pass_id"].values))
     if needed > MAX_SAMPLES:
@@ -155,6 +153,18 @@ def spotlight(
     dead = ph.sizes["pulse"] - sum(piece.track.basis.shape[1] for piece in pieces)
     stacks = _stacks(pieces, names, counts)
     return Spotlight(center, view, standoff, inner, reach, names, counts**-0.5, dead, stacks).rescaled(peaks)
+
+
+def node_limits(sights: np.ndarray, inner: np.ndarray, reach: np.ndarray, depth: float) -> np.ndarray:
+    """(2,) `reach` with a margin: off the middle of the look, each axis takes in a little of the others."""
+    turn = abs(sights.reshape(-1, 3)[:, 1:]).max(axis=0)
+    return reach + [turn @ [inner[1], depth], turn[0] * depth]
+
+
+def antenna_at(nodes: np.ndarray, along: np.ndarray, antenna: np.ndarray) -> np.ndarray:
+    """(node, 3) positions on the track through (pulse, 3) `antenna`, whose pulses lie at `along`."""
+    order = np.argsort(along)
+    return np.column_stack([np.interp(nodes, along[order], axis[order]) for axis in antenna.T])
 
 
 @dataclass(frozen=True)
@@ -201,9 +211,7 @@ def _decimate(
     _kernels.rereference(parts, track.wavenumber / (2 * np.pi), distance - track.reference_range, centred)
     narrowed = np.ascontiguousarray((nodes.basis @ centred).view(np.complex64).T)
     samples = (band.basis @ narrowed.view(np.float32)).view(np.complex64)
-
-    order = np.argsort(along)
-    node_antenna = np.column_stack([np.interp(nodes.nodes, along[order], axis[order]) for axis in antenna.T])
+    node_antenna = antenna_at(nodes.nodes, along, antenna)
     return _Piece(track.pass_id, track.polarization, samples, node_antenna, band, nodes)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 
 from sarsparse._trig import phasor
 from sarsparse.dictionary.spotlight import Spotlight, spotlight
@@ -134,7 +134,9 @@ def _sight(look: xr.Dataset, loaded: list[Track], place: np.ndarray, radius: flo
     start = offsets[(abs(coarse) ** 2).sum(axis=(1, 2)).argmax()]
     simplex = start + cell / 4 * np.array([[0, 0], [1, 0], [0, 1]])
     options = {"initial_simplex": simplex, "xatol": cell / 500, "fatol": np.inf}
-    best = minimize(lambda offset: -power(offset), start, method="Nelder-Mead", options=options).x
+    best = scipy.optimize.minimize(
+        lambda offset: -power(offset), start, method="Nelder-Mead", options=options
+    ).x
     floor = np.sqrt(np.median(abs(coarse) ** 2, axis=0) / np.log(2)).max(axis=1, keepdims=True)
     signs = np.where(np.array(spot.polarizations) == "VV", sign, 1)[:, None]
     return _Sighting(spot, box, sums(best) * signs / floor)

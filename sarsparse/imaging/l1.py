@@ -54,7 +54,7 @@ def fista(operator: Dictionary, y: np.ndarray, penalty: float, iterations: int =
 
 
 def solve_l1(spot: Spotlight, grid: Grid, share: float | None) -> tuple[dict[str, Any], list[np.ndarray]]:
-    """Result variables and the residual samples. λ is `share` of the largest correlation, or set from the noise."""
+    """Result variables and residual samples. λ is `share` of the top correlation, or set by the noise."""
     solved, noise, penalties = [], [], []
     residual = [stack.samples.copy() for stack in spot.stacks]
     for channel, scale in enumerate(spot.scale):

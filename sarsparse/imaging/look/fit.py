@@ -18,8 +18,9 @@ from sarsparse.imaging.look.response import Factors, Response, Samples
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SHAPES, SLOPE, Returns
 
 _STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
+_SLACK = 0.05  # nats a return that a fit may leave ungained
 _RETRIES = 4
-_STALE = 0.12  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
+_STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 
 
 @dataclass(frozen=True)
@@ -341,7 +342,7 @@ def refine(
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when
     many returns have moved far.
     """
-    curvature, tolerance = Curvature(fit), temperature * (0.3 + 0.03 * len(fit.returns))
+    curvature, tolerance = Curvature(fit), temperature * (0.3 + _SLACK * len(fit.returns))
     history: list[tuple[np.ndarray, np.ndarray]] = []
     for _ in range(steps):
         step = _quasi_newton(curvature, history, fit.descent)

@@ -67,7 +67,8 @@ class Gains:
     (pass · node). Every term is a vector in that space.
     """
 
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Response, like: "Gains | None" = None) -> None:
+        """The terms are those of `like`, if it is given."""
         self.response = response
         spot = response.spot
         self.pass_ids = spot.pass_ids
@@ -76,7 +77,11 @@ class Gains:
             self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.sights[..., 2].mean(
                 axis=1
             )
-        self.families = _families(self.rises, response.channels, 2 * spot.reach / spot.view.resolution[:2])
+        self.families: list[Family] = (
+            like.families
+            if like
+            else _families(self.rises, response.channels, 2 * spot.reach / spot.view.resolution[:2])
+        )
         self.family = np.repeat(np.arange(len(self.families)), [len(f.orders) for f in self.families])
         self.of_channel = np.array([family.of_channel for family in self.families])[self.family]
         self.terms = [

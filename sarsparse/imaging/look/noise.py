@@ -30,9 +30,12 @@ class Ground:
 class Whitener:
     """Applies W, to samples and to separable columns."""
 
-    def __init__(self, response: Response, ground: Ground | None = None) -> None:
+    def __init__(
+        self, response: Response, ground: Ground | None = None, middle: np.ndarray | None = None
+    ) -> None:
+        """`middle` is the apparent position that a narrowed spotlight's shields are centred on."""
         self.response, self.ground = response, ground
-        self.origin = np.array([0, 0, ground.depth if ground else 0.0])
+        self.origin = np.array([0, 0, ground.depth if ground else 0.0]) if middle is None else middle
         stacks = response.spot.stacks
         self._range = [stack.range_shield @ stack.range_shield for stack in stacks]
         squares = [stack.track_shield @ stack.track_shield for stack in stacks]
@@ -41,9 +44,7 @@ class Whitener:
         halves = [stack.track_shield for stack in stacks]
         self._track = [shield.astype(np.complex64) for shield in (halves if ground else squares)]
         self._across = [self._across_passes(part, ground) for part in response.stacks] if ground else []
-        self._rotations = [
-            phasor(part.stack.wavevectors @ self.origin) for part in (response.stacks if ground else [])
-        ]
+        self._rotations = [phasor(stack.wavevectors @ self.origin) for stack in stacks if self.origin.any()]
 
     def _across_passes(self, part: StackResponse, ground: Ground) -> np.ndarray:
         frequencies, passes = part.stack.wavenumber.shape
@@ -70,12 +71,13 @@ class Whitener:
 
     def samples(self, samples: Samples) -> Samples:
         """W · samples."""
-        if not self.ground:
-            return [self._in_range(i, self._in_track(i, values)) for i, values in enumerate(samples)]
-        return [
-            self._in_track(i, self._in_range(i, self._in_track(i, values * rotation.conj()))) * rotation
-            for i, (values, rotation) in enumerate(zip(samples, self._rotations, strict=True))
-        ]
+        whitened = []
+        for index, values in enumerate(samples):
+            turned = values * self._rotations[index].conj() if self._rotations else values
+            turned = self._in_range(index, self._in_track(index, turned))
+            turned = self._in_track(index, turned) if self.ground else turned
+            whitened.append(turned * self._rotations[index] if self._rotations else turned)
+        return whitened
 
     def factors(self, index: int, columns: Factors) -> Factors:
         """W · columns, for columns of stack `index` that were made about `origin`."""

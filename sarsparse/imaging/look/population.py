@@ -153,9 +153,9 @@ class Population:
         seen = np.exp(-_VISIBLE / (1 + found.amplitude.shape[1] * _STRENGTHS))
         shares = probability[:, None, None] * np.exp(shares - _log_sum(shares)[:, None, None]) / seen
         counts, probability = shares.sum(axis=0), shares.sum(axis=(1, 2))
-        strengths = (
-            np.convolve(counts.sum(axis=0), [0.1, 0.8, 0.1], "same") + _PSEUDO_COUNT * _flat_strengths()
-        )
+        # A lone faint return must not vouch for itself, so small counts are shrunk by one return's worth.
+        totals = counts.sum(axis=0) ** 2 / (counts.sum(axis=0) + 1 / seen)
+        strengths = np.convolve(totals, [0.1, 0.8, 0.1], "same") + _PSEUDO_COUNT * _flat_strengths()
         bounces = counts.sum(axis=1) + _PSEUDO_COUNT / 3
         learned = replace(phased, strengths=strengths / strengths.sum(), bounces=bounces / bounces.sum())
         return learned._with_density(self.region.in_cells(found.returns.position), probability)

@@ -1,14 +1,17 @@
 """The working region of a look: the spotlight's reach in u and v, between two heights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sarsparse.dictionary.narrowing import narrowed
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
 
 _GUARD_CELLS = 3  # above and below the box
-_TALL_CELLS = 40
+_TALL_CELLS = 40  # how far above that a return may be put
+_MARGIN_CELLS = 1.5  # round the bright places of a narrowed region
+_WORTH_NARROWING = 0.6  # share of the samples
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Region:
     spot: Spotlight
     depths: tuple[float, float]  # lowest and highest level that is searched, m
     plane: float | None  # the z of every return, where the data holds no height
+    middle: tuple[float, float] = (0.0, 0.0)  # u and v about which the spotlight's reach is measured
 
     @classmethod
     def around(cls, spot: Spotlight, grid: Grid) -> "Region":
@@ -29,6 +33,22 @@ class Region:
         plane = float(np.clip(0, grid.center[2] - half, grid.center[2] + half))
         depth = (plane - grid.center[2]) / rise
         return cls(spot, (depth, depth), plane)
+
+    def narrowed_to(self, positions: np.ndarray) -> "Region | None":
+        """The part round (place, 3) `positions`, with a spotlight of its own, if that is much smaller."""
+        low, high = positions[:, :2].min(axis=0), positions[:, :2].max(axis=0)
+        inner = (high - low) / 2 + _MARGIN_CELLS * self.cell[:2]
+        guard = self.spot.reach - self.spot.inner
+        if np.prod((inner + guard) / self.spot.reach) > _WORTH_NARROWING:
+            return None
+        part = replace(self, middle=tuple((low + high) / 2))
+        spot = narrowed(self.spot, part.origin, inner, float(np.linalg.norm([*inner, self.depths[1]])))
+        return replace(part, spot=spot) if spot else None
+
+    @property
+    def origin(self) -> np.ndarray:
+        """(3,) the middle, at depth zero."""
+        return np.append(self.middle, 0) @ self.shear
 
     @property
     def tallest(self) -> tuple[float, float]:
@@ -68,7 +88,10 @@ class Region:
 
     def confine(self, positions: np.ndarray) -> np.ndarray:
         """The nearest (return, 3) positions that are allowed."""
-        low, high = np.append(-self.spot.reach, self.tallest[0]), np.append(self.spot.reach, self.tallest[1])
+        low, high = (
+            np.append(self.middle - self.spot.reach, self.tallest[0]),
+            np.append(self.middle + self.spot.reach, self.tallest[1]),
+        )
         inside = np.clip(self.levelled(positions), low, high) @ self.shear
         if self.plane is not None:
             inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]

@@ -37,7 +37,7 @@ class Screen:
         )
         self.steps = cell / oversampling
         shape = tuple(int(count) for count in np.ceil(widths / self.steps / 2) * 2 + 1)
-        middle = np.array([0, 0, np.mean(region.depths)])
+        middle = np.array([*region.middle, np.mean(region.depths)])
         self.axes = [
             m + step * (np.arange(n) - n // 2) for m, step, n in zip(middle, self.steps, shape, strict=True)
         ]
@@ -45,7 +45,8 @@ class Screen:
         # The noise is judged inside the box's own span, or half the reach if that is more, a cell apart.
         spans = np.maximum(spot.inner, spot.reach / 2)
         self._inner = [
-            np.flatnonzero(abs(axis) <= span)[::2] for axis, span in zip(self.axes, spans, strict=False)
+            np.flatnonzero(abs(axis - axis.mean()) <= span)[::2]
+            for axis, span in zip(self.axes, spans, strict=False)
         ]
 
     def power(self, samples: Samples) -> np.ndarray:
@@ -57,7 +58,7 @@ class Screen:
 
     def norms(self, problem: Problem) -> list[np.ndarray]:
         """responseᴴ W response as a product of one factor for each axis."""
-        base = np.array([0, 0, self.axes[2][-1]])
+        base = np.array([*self.region.middle, self.axes[2][-1]])
         places = [base + np.outer(axis - base[i], np.eye(3)[i]) for i, axis in enumerate(self.axes)]
         probes = problem.responses(Returns.points(np.vstack(places) @ self.region.shear, 1))
         dots = [a.dots(b) for a, b in zip(probes, problem.whitened(probes), strict=True)]

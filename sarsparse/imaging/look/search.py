@@ -31,8 +31,9 @@ _ROUNDS = 40
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
+_STEPS = (5, 12)  # of the joint fit in a hot round, and in a cool one
 _SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
-_WARM = 3.0  # temperature above which a fit is too rough for simpler explanations to be judged
+_CALM = 450.0  # energy of the strongest peak below which simpler explanations are worth judging
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,25 @@ def solve(
 ) -> Solution:
     """Find the returns in and around the box of `grid`. `calibrated` says that a calibration was applied."""
     search = _Search(Region.around(spot, grid), find_lines, calibrated)
+    search.survey()
     refusals = 0
     for _ in range(_ROUNDS):
-        search.survey()
         if len(search.fit.returns) >= MAX_RETURNS or refusals > 2:
             break
-        if search.simplify() or search.relearn(self_calibrate):
-            continue
-        solution = search.rank(thorough=search.noise.energy.max() < _QUIET)
-        if solution.settled and not solution.offer.thorough:
-            solution = search.rank(thorough=True)
-        if solution.settled:
-            return solution
-        refusals = 0 if search.take(solution.selection) else refusals + 1
+        if not (search.simplify() or search.relearn(self_calibrate)):
+            quiet = search.noise.energy.max() < _QUIET
+            solution = None if quiet and search.narrow else search.rank(thorough=quiet)
+            if solution and solution.settled and not (quiet or search.narrow):
+                solution = search.rank(thorough=True)
+            if solution and not solution.settled:
+                refusals = 0 if search.take(solution.selection) else refusals + 1
+            elif solution and not search.narrow:
+                return solution
+            else:
+                search.widen()
+        search.survey()
+    if search.narrow:
+        search.widen()
     search.survey()
     search.temperature = 1.0
     return replace(search.rank(thorough=True), settled=False)
@@ -82,7 +89,10 @@ class _Search:
     temperature: float
 
     def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
-        self.fit = _empty_fit(region)
+        problem = _problem(region)
+        self.fit = Fit(
+            problem, Returns.points(np.empty((0, 3)), problem.response.channels), problem.term_variance
+        )
         self.curvature = Curvature(self.fit)
         self.proposer = Proposer(Population.flat(region, calibrated), find_lines)
         self.surveyor, self.simplifier = (
@@ -91,6 +101,34 @@ class _Search:
         )
         self._simplified = True  # since the fit last changed
         self._relearned = 0  # times since returns were last taken
+        self._whole: tuple[Problem, Surveyor] | None = None  # while the search is narrowed
+
+    @property
+    def narrow(self) -> bool:
+        return self._whole is not None
+
+    def _narrow_to(self, returns: Returns) -> None:
+        """Work on fewer samples for a while, if the brightest returns huddle and there is no clutter."""
+        whole = self.fit.problem
+        if whole.whitener.ground or whole.region.plane is not None or self.temperature == 1:
+            return
+        ends = np.outer(returns.length / 2, [0, 1, 0])
+        if region := whole.region.narrowed_to(np.vstack([returns.position - ends, returns.position + ends])):
+            self._whole = whole, self.surveyor
+            self._move_to(_problem(region, whole.gains))
+            self.surveyor = Surveyor(self.fit.problem, self.surveyor)
+
+    def widen(self) -> None:
+        """Go back to the whole region."""
+        assert self._whole
+        (whole, self.surveyor), self._whole = self._whole, None
+        self._move_to(whole)
+        self.fit, self.curvature = refine(self.fit)
+
+    def _move_to(self, problem: Problem) -> None:
+        beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
+        moved = replace(problem, **{name: getattr(self.fit.problem, name) for name in beliefs})
+        self.fit = Fit(moved, self.fit.returns, self.fit.terms)
 
     def survey(self) -> None:
         self.fit, self.noise = self.surveyor.survey(self.fit)
@@ -100,7 +138,7 @@ class _Search:
     def simplify(self) -> bool:
         """Adopt simpler explanations, once the fit is good enough to judge them. True if there were any."""
         before = self.fit
-        if not self._simplified and self.temperature < _WARM:
+        if not self._simplified and self.noise.energy.max() < _CALM:
             self._simplified = True
             self.fit, self.curvature = self.simplifier.simplified(
                 self.fit, self.curvature, self.noise, self.proposer.population, self.temperature
@@ -140,8 +178,11 @@ class _Search:
 
     def take(self, selection: Selection) -> bool:
         """Move to the best hypothesis, unless the joint fit shows that it only looked better; say which."""
-        before, curvature, self._relearned = self.fit, self.curvature, 0
-        kept, new = selection.best(before)
+        curvature, self._relearned = self.curvature, 0
+        kept, new = selection.best(self.fit)
+        if not len(self.fit.returns) and len(new) and not self.narrow:
+            self._narrow_to(new)
+        before = self.fit
         self._refit(Fit(before.problem, kept + new, before.terms))
         dropped = max(len(before.returns) - len(self.fit.returns), 1)
         level = self.temperature * self.noise.at(before.returns.position).max(initial=1)
@@ -152,18 +193,15 @@ class _Search:
         return not worse
 
     def _refit(self, start: Fit) -> None:
-        self.fit, self.curvature = refine(
-            start, self.temperature, steps=15 if self.temperature < _WARM else 6
-        )
+        self.fit, self.curvature = refine(start, self.temperature, steps=_STEPS[self.temperature == 1])
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
 
 
-def _empty_fit(region: Region) -> Fit:
+def _problem(region: Region, like: Gains | None = None) -> Problem:
     response = Response(region.spot)
-    gains, data = Gains(response), [stack.samples for stack in region.spot.stacks]
-    unset = np.zeros(len(gains.family))
-    problem = Problem(
-        response, region, data, Whitener(response), gains, np.ones(response.channels), 1.0, unset
+    gains, data = Gains(response, like), [stack.samples for stack in region.spot.stacks]
+    whitener = Whitener(response, middle=region.origin)
+    return Problem(
+        response, region, data, whitener, gains, np.ones(response.channels), 1.0, np.zeros(len(gains.family))
     )
-    return Fit(problem, Returns.points(np.empty((0, 3)), response.channels), unset)

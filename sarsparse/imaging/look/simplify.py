@@ -24,6 +24,7 @@ from sarsparse.imaging.look.survey import NoiseMap
 PAIR = 1.0  # cells: returns this near can stand in for each other
 _NEIGHBOURHOOD = 1.4  # cells: returns this near are fitted again
 _ROW = (0.5, 2.2, 0.5)  # cells: the largest gaps in u, v and w within a row that might be a line
+_LONG_ROW = 5  # returns
 _ALIKE = 0.8  # share of a row's power that must have one ratio between the channels
 _MOST_POINTS = 4  # that a line is compared with
 _UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
@@ -87,7 +88,7 @@ class Simplifier:
             for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
                 members = np.flatnonzero(labels == label)
                 powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
-                if powers[0] > _ALIKE * powers.sum():
+                if powers[0] > _ALIKE * powers.sum() or len(members) >= _LONG_ROW:
                     yield members, partial(_joined, noise)
 
     def _answer(
@@ -151,10 +152,14 @@ def _split(without: Fit, line: Returns) -> list[Returns]:
 
 
 def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
-    """A line for the row, with up to two of its points if the line leaves them clearly unexplained."""
+    """A line for the row, with those of its points that stand out or that the line leaves unexplained."""
+    bright = ~row.is_line & (row.power > 4 * np.median(row.power)) & (len(row) >= _LONG_ROW)
+    kept, row = row[bright], row[~bright]
+    without = Fit(without.problem, without.returns + kept, without.terms)
     points = Returns.points(row.position, row.amplitude.shape[1])
     middle = points[np.argsort(row.position[:, 1])[len(row) // 2 :][:1]]
-    if not len(line := lines.propose_lines(without, middle, faithful=0.75)):
+    # Long rows do not come about by chance, so a rough line is worth fitting to them.
+    if not len(line := lines.propose_lines(without, middle, faithful=0.4 if len(row) >= _LONG_ROW else 0.75)):
         return []
     option = weigh(without, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, 2)):
@@ -163,7 +168,7 @@ def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
         if left.energy.max() < 2 * DETECTABLE:
             break
         option = fit.returns[: len(option)] + left.returns[[int(left.energy.argmax())]]
-    return [option]
+    return [option + kept]
 
 
 def _isolated(fit: Fit, returns: Returns) -> Fit:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import poch
 
+from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.imaging.look.fit import Fit, Problem
 from sarsparse.imaging.look.noise import GroundFinder, Whitener
 from sarsparse.imaging.look.population import DETECTABLE
@@ -40,23 +41,39 @@ class NoiseMap:
         return self.by_depth[depth] * (1 + self.grounded[depth] * (self.terrain[u, v] - 1))
 
 
+def _power_between(whole: Spotlight, part: Spotlight) -> np.ndarray:
+    """(channel,) mean power of what narrowing left out. Free of the part's sidelobes, it bounds the noise."""
+    energy, count = np.zeros((2, len(whole.polarizations)))
+    for sign, spot in (1, whole), (-1, part):
+        for stack in spot.stacks:
+            energy[stack.channels] += sign * (abs(stack.samples) ** 2).sum(axis=(1, 2, 3), dtype=float)
+            count[stack.channels] += sign * stack.weights.size
+    return energy / count
+
+
 class Surveyor:
     """Keeps the noise model of one look up to date."""
 
-    def __init__(self, problem: Problem) -> None:
-        """`problem` has no ground yet."""
+    def __init__(self, problem: Problem, whole: "Surveyor | None" = None) -> None:
+        """`problem` has no ground yet. A narrowed one, too small to judge the ground, names its `whole`."""
         self.screen = Screen(problem.region)
-        self._finder = GroundFinder(problem.response, self.screen.axes[2])
+        self._finder = None if whole else GroundFinder(problem.response, self.screen.axes[2])
         self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
         self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
         self._loudest = np.zeros(problem.response.channels)  # the same, before shield and whitener dim it
+        self._ceiling = np.full(problem.response.channels, np.inf)  # on the noise
+        if whole:
+            self._ceiling = _power_between(whole.screen.region.spot, problem.region.spot)
+            self._strongest, self._loudest = whole._strongest, whole._loudest
 
     def survey(self, fit: Fit) -> tuple[Fit, NoiseMap]:
         """`fit` under the noise and clutter that its residual shows, and the residual's image."""
         fit, power, norms, typical = self._image_over_ground(fit)
         brightest = power.max(axis=(1, 2, 3))
         self._strongest = np.maximum(self._strongest, brightest)
-        typical = np.maximum(typical, self._strongest[:, None] / _DYNAMIC_RANGE)
+        typical = np.maximum(
+            np.minimum(typical, self._ceiling[:, None]), self._strongest[:, None] / _DYNAMIC_RANGE
+        )
         precision = 1 / np.median(typical, axis=1)
         fit = fit.under(precision=precision, amplitude_variance=_LOUDNESS * (self._loudest * precision).max())
 
@@ -89,7 +106,9 @@ class Surveyor:
         lit = np.maximum(np.outer(norms[0], norms[1]), 0.05)
         self._loudest = np.maximum(self._loudest, (power.max(axis=3) / lit**2).max(axis=(1, 2)))
         typical = screen.typical(power, norms) + 1e-30
-        if ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)):
+        if self._finder and (
+            ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0))
+        ):
             fit = fit.under(whitener=Whitener(fit.problem.response, ground))
             power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
             typical = screen.typical(power, norms)
