@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.dictionary.imager import Imager
+from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
 
 _MOST_PIXELS = 400  # along an axis
