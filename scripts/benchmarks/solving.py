@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -111,36 +112,30 @@ def from_files(name, family, baseline):
     }
 
 
-def run(quick: bool = False) -> list[dict]:
+def run(quick: bool = False) -> Iterator[dict]:
     car = FAMILIES["car"]
-    ph, _ = make(car, 9)
-    ss.reconstruct(ph, BOX)
+    ss.reconstruct(make(car, 9)[0], BOX)
     baseline = np.mean([l1_seconds(make(car, seed)[0], BOX) for seed in range(1 if quick else 3)])
-    rows = [looks("car", car, seeds=5, memory=True) | {"peer": "L1, solving alone", "peer_seconds": baseline}]
-    rows += [looks("field", FAMILIES["field"]), from_files("one car look", car, baseline)]
+    yield looks("car", car, seeds=5, memory=True) | {"peer": "L1, solving alone", "peer_seconds": baseline}
+    yield looks("field", FAMILIES["field"])
+    yield from_files("one car look", car, baseline)
     if "SARSPARSE_DATA" in os.environ:
-        measured, box = (
+        ph, box = (
             ss.load(Path(os.environ["SARSPARSE_DATA"], "gotcha")).load(),
             ss.Grid((22.7, -28.8, 0), (8, 8, 0)),
         )
-        rows.append(
-            {
-                "path": "ss.reconstruct, measured Sentra",
-                "seconds": timed(lambda: ss.reconstruct(measured, box), 2)[0],
-            }
-        )
+        yield {
+            "path": "ss.reconstruct, measured Sentra",
+            "seconds": timed(lambda: ss.reconstruct(ph, box), 2)[0],
+        }
     if quick:
-        return rows
-    rows += [*on_grid(), from_files("the circle", CIRCLE, baseline)]
-    rows.append(
-        looks(
-            "car, 10× the pulses", replace(car, radar=ss.Radar(pulses_per_degree=1180)), seeds=1, memory=True
-        )
+        return
+    yield from on_grid()
+    yield from_files("the circle", CIRCLE, baseline)
+    yield looks(
+        "car, 10× the pulses", replace(car, radar=ss.Radar(pulses_per_degree=1180)), seeds=1, memory=True
     )
     for name, size in ("10× the voxels", (17.3, 17.3, 8.7)), ("10⁷ voxels", (32, 32, 9.7)):
-        rows.append(looks(f"car, {name}", car, ss.Grid(BOX.center, size, 0.1), seeds=1, memory=True))
+        yield looks(f"car, {name}", car, ss.Grid(BOX.center, size, 0.1), seeds=1, memory=True)
     for count in 10, 100, 300, 1000:
-        rows.append(
-            looks(f"{count} scatterers in 5.5 × 5.5 × 2.8 m", Family(count, size=(5.5, 5.5, 2.8)), seeds=1)
-        )
-    return rows
+        yield looks(f"{count} scatterers in 5.5 × 5.5 × 2.8 m", Family(count, size=(5.5, 5.5, 2.8)), seeds=1)

@@ -35,7 +35,9 @@ class Problem:
     precision: np.ndarray  # (channel,) 1 / noise variance
     amplitude_variance: float  # a loose prior, in units of the noise, that holds back huge opposed pairs
     term_variance: np.ndarray  # (term,) prior variances of the calibration; 0 holds a term where it is
-    bend_variance: np.ndarray = field(default_factory=lambda: np.zeros(2))  # of slope and curve, likewise
+    bend_variance: np.ndarray = field(
+        default_factory=lambda: np.array([0.01, 0])
+    )  # of slope and curve, likewise
     turn: Samples | None = None  # the calibration's phase as last seen, which the clutter shares
 
     def prior_variance(self, returns: Returns) -> np.ndarray:

@@ -51,7 +51,9 @@ class HeightPattern:
             places, power = self.region.in_cells(returns.position)[:, :2], returns.power
             together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
             together &= returns.is_line == returns.is_line[:, None]
-            for seed in np.flatnonzero(together.sum(axis=1) > 1):
+            # One faint companion cannot help a return to pass for another.
+            company = together.sum(axis=1) + (together & (6 * power > power[:, None])).sum(axis=1)
+            for seed in np.flatnonzero(company > 3):
                 yield int(seed), np.flatnonzero(together[seed])
 
     def _image(self, column: Returns) -> tuple[Returns, np.ndarray, np.ndarray]:

@@ -8,12 +8,13 @@ import numpy as np
 
 from sarsparse.imaging.look.fit import Curvature, Fit
 from sarsparse.imaging.look.returns import CURVE, SLOPE, Returns
-from sarsparse.imaging.look.survey import NoiseMap
+from sarsparse.imaging.look.survey import NoiseMap, temperature_for
 
 _FRACTIONS = 0.7 ** np.arange(20)  # of the largest plausible level
 _DECAYS = np.array([0, 1, 2, 3])  # variance falls as order to this power
 _LARGEST_BENDS = (0.5, 0.3)  # rms slope and curve
 _BEND_POWER = np.array([1 / 3, 4 / 45])  # mean squares of t and of t² − ⅓
+_LEAST_SLOPE = 0.01  # rms. Slopes are always fitted: left out, they are taken for pairs that must be undone
 _KEEP = 3.0  # nats of evidence that keep a family in once it is
 
 
@@ -85,4 +86,7 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
             score, precision = fit.slopes[:, column], 2 * energy * _BEND_POWER[index]
         orders = np.ones(len(returns), int)
         variances[index] = _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
+    # Until the strong returns are all in, slopes would only learn to stand in for the missing ones.
+    hot = temperature_for(noise.energy.max()) > 1
+    variances[0] = problem.bend_variance[0] if hot else max(variances[0], _LEAST_SLOPE**2)
     return variances

@@ -28,6 +28,7 @@ _LONG_ROW = 5  # returns
 _ALIKE = 0.8  # share of a row's power that must have one ratio between the channels
 _MOST_POINTS = 4  # that a line is compared with
 _UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
+_FIRM = -2.0  # ln odds of an alternative below which the answer is kept
 _PASSES = 4
 DEAREST = 30.0  # nats that the prior can charge for one return
 
@@ -51,7 +52,7 @@ class Simplifier:
     def __init__(self, pattern: HeightPattern, find_lines: bool) -> None:
         self.pattern, self.find_lines = pattern, find_lines
         self.close_calls: list[Alternative] = []  # that lost narrowly to the last fit
-        self._answered: list[tuple[object, np.ndarray]] = []
+        self._answered: list[tuple[object, np.ndarray, list[Alternative]]] = []
 
     def simplified(
         self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, temperature: float
@@ -68,7 +69,9 @@ class Simplifier:
             if not tried or tried[0].log_odds <= 0:
                 self.close_calls = tried
                 break
-            fit, curvature = refine(Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), temperature)
+            fit, curvature = refine(
+                Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), temperature, steps=4
+            )
         return fit, curvature
 
     def _questions(self, fit: Fit, odds: np.ndarray, noise: NoiseMap) -> Iterator[tuple[np.ndarray, Options]]:
@@ -97,9 +100,15 @@ class Simplifier:
         """The options for `replaced` that are not ruled out."""
         returns = fit.returns
         places = fit.problem.region.in_cells(returns.position[replaced])
-        asked = (old for kind, old in self._answered if kind == _kind(options) and old.shape == places.shape)
-        if any(cdist(old, places).min(axis=1).max() < _UNMOVED for old in asked):
-            return []
+        for kind, old, answer in self._answered:
+            if (
+                kind == _kind(options)
+                and old.shape == places.shape
+                and cdist(old, places).min(axis=1).max() < _UNMOVED
+            ):
+                return [
+                    Alternative(replaced, a.returns, replaced[:0], a.moved[:0], a.log_odds) for a in answer
+                ]
         near = np.linalg.norm(_gaps(fit)[replaced], axis=2).min(axis=0) < _NEIGHBOURHOOD
         neighbours = np.setdiff1d(np.flatnonzero(near), replaced)
         present = _isolated(fit, returns[replaced] + returns[neighbours])
@@ -116,8 +125,8 @@ class Simplifier:
             if gain > -SURE:
                 new, moved = other.returns[: len(option)], other.returns[len(option) :]
                 found.append(Alternative(replaced, new, neighbours, moved, gain))
-        if not found:
-            self._answered.append((_kind(options), places))
+        if all(alternative.log_odds < _FIRM for alternative in found):
+            self._answered.append((_kind(options), places, found))
         return found
 
 
