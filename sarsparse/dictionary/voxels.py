@@ -1,6 +1,7 @@
 """The point-scatterer dictionary on a voxel grid, as an FFT operator or an array."""
 
 from functools import cached_property
+from itertools import compress
 from math import prod
 from typing import Any
 
@@ -11,7 +12,7 @@ from numba import get_num_threads
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
-from sarsparse.dictionary.spotlight import Spotlight, spotlight
+from sarsparse.dictionary.spotlight import Spotlight, Stack, spotlight
 from sarsparse.errors import InputError
 from sarsparse.geometry import fit_grid
 from sarsparse.grid import Grid
@@ -65,6 +66,29 @@ class LatticeTransform:
         return self._plan.execute_adjoint(modes) * self._centring
 
 
+class _Columns:
+    """The columns for one set of stacks, which the channels that share those stacks share too."""
+
+    def __init__(self, spot: Spotlight, stacks: list[Stack], grid: Grid, tolerance: float | None) -> None:
+        self.weights = np.concatenate([stack.weights.ravel() for stack in stacks]).astype(float)
+        self.weights /= np.linalg.norm(self.weights)
+        self.wavevectors = np.concatenate([s.wavevectors.reshape(-1, 3) for s in stacks]) @ spot.view.frame
+        self.shape, self.phases = grid.shape, self.wavevectors * grid.steps
+        self.tolerance = tolerance or (1e-13 if prod(grid.shape) <= _EXACT_COLUMNS else 1e-7)
+
+    @cached_property
+    def transform(self) -> LatticeTransform:
+        # Single precision is asked for by iterative solvers.
+        return LatticeTransform(self.phases, self.shape, self.tolerance, reused=self.tolerance >= _SINGLE)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """psf(d) = Σ weight² exp(−j k · d) for voxel offsets d with d_x ≥ 0; the rest is its conjugate."""
+        nx, ny, nz = self.shape
+        transform = LatticeTransform(self.phases, (nx, 2 * ny - 1, 2 * nz - 1), self.tolerance)
+        return transform.to_lattice(self.weights**2 * np.exp(-0.5j * (nx - 1) * self.phases[:, 0])).ravel()
+
+
 class Dictionary(LinearOperator):
     """A[m, n] = weight_m · exp(j k_m · q_n) for one polarization: unit-norm columns, one for each voxel.
 
@@ -75,39 +99,27 @@ class Dictionary(LinearOperator):
         data: (M,) the samples y that go with this dictionary, with white noise.
     """
 
-    def __init__(self, spot: Spotlight, grid: Grid, channel: int, tolerance: float | None = None) -> None:
-        stacks = [stack for stack in spot.stacks if channel in stack.channels]
+    def __init__(self, spot: Spotlight, grid: Grid, channel: int, columns: _Columns) -> None:
         self.grid, self.polarization = grid, spot.polarizations[channel]
-        self._spot = spot
-        self._weights = np.concatenate([stack.weights.ravel() for stack in stacks]).astype(float)
-        self._weights /= np.linalg.norm(self._weights)
-        self._wavevectors = np.concatenate([s.wavevectors.reshape(-1, 3) for s in stacks]) @ spot.view.frame
-        self._scale = spot.scale[channel]
-        samples = [stack.samples[stack.channels == channel].ravel() for stack in stacks]
-        self.data = np.concatenate(samples).astype(complex) * self._scale
-        columns = prod(grid.shape)
-        self._tolerance = tolerance or (1e-13 if columns <= _EXACT_COLUMNS else 1e-7)
-        super().__init__(complex, (len(self._weights), columns))
+        self._spot, self._columns = spot, columns
+        samples = [stack.samples[stack.channels == channel].ravel() for stack in spot.stacks]
+        self.data = np.concatenate(samples).astype(complex) * spot.scale[channel]
+        super().__init__(complex, (len(self.data), prod(grid.shape)))
 
-    @cached_property
-    def _transform(self) -> LatticeTransform:
-        # Single precision is asked for by iterative solvers.
-        phases, reused = self._wavevectors * self.grid.steps, self._tolerance >= _SINGLE
-        return LatticeTransform(phases, self.grid.shape, self._tolerance, reused)
+    @classmethod
+    def of_channels(cls, spot: Spotlight, grid: Grid, tolerance: float | None = None) -> list["Dictionary"]:
+        """One for each polarization of `spot`."""
+        held = [
+            tuple(channel in stack.channels for stack in spot.stacks) for channel in range(len(spot.scale))
+        ]
+        shared = {own: _Columns(spot, list(compress(spot.stacks, own)), grid, tolerance) for own in set(held)}
+        return [cls(spot, grid, channel, shared[own]) for channel, own in enumerate(held)]
 
     def _matvec(self, x: np.ndarray) -> np.ndarray:
-        return self._weights * self._transform.to_samples(x)
+        return self._columns.weights * self._columns.transform.to_samples(x)
 
     def _rmatvec(self, y: np.ndarray) -> np.ndarray:
-        return self._transform.to_lattice(self._weights * y.ravel()).ravel()
-
-    @cached_property
-    def _spread(self) -> np.ndarray:
-        """psf(d) = Σ weight² exp(−j k · d) for voxel offsets d with d_x ≥ 0; the rest is its conjugate."""
-        nx, ny, nz = self.grid.shape
-        phases = self._wavevectors * self.grid.steps
-        transform = LatticeTransform(phases, (nx, 2 * ny - 1, 2 * nz - 1), self._tolerance)
-        return transform.to_lattice(self._weights**2 * np.exp(-0.5j * (nx - 1) * phases[:, 0])).ravel()
+        return self._columns.transform.to_lattice(self._columns.weights * y.ravel()).ravel()
 
     def gram(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """The block (AᴴA)[rows, columns], looked up in the point-spread function."""
@@ -117,7 +129,7 @@ class Dictionary(LinearOperator):
             strides @ np.unravel_index(np.asarray(i, int), self.grid.shape) for i in (rows, columns)
         )
         offsets = first[:, None] - second
-        block = self._spread[abs(offsets) + strides[0] // 2]
+        block = self._columns.spread[abs(offsets) + strides[0] // 2]
         return np.conjugate(block, out=block, where=offsets < 0)
 
     def column_norms(self) -> np.ndarray:
@@ -141,10 +153,10 @@ class Dictionary(LinearOperator):
         x, y, z = (
             np.exp(1j * np.outer(wavenumber, axis - middle))
             for wavenumber, axis, middle in zip(
-                self._wavevectors.T, self.grid.axes, self.grid.center, strict=True
+                self._columns.wavevectors.T, self.grid.axes, self.grid.center, strict=True
             )
         )
-        plane = self._weights[:, None, None] * x[:, :, None] * y[:, None, :]
+        plane = self._columns.weights[:, None, None] * x[:, :, None] * y[:, None, :]
         return (plane[..., None] * z[:, None, None, :]).reshape(self.shape)
 
 
@@ -159,8 +171,7 @@ def dictionaries(ph: xr.Dataset, grid: Grid, tolerance: float | None = None) -> 
             f"a dictionary of {columns:.3g} voxels needs {columns * 2.5e-7:.3g} GB and the limit is "
             f"{MAX_COLUMNS:.3g} voxels: use a larger spacing or a smaller size"
         )
-    spot = spotlight(ph, grid, _GUARD_CELLS)
-    return [Dictionary(spot, grid, channel, tolerance) for channel in range(len(spot.polarizations))]
+    return Dictionary.of_channels(spotlight(ph, grid, _GUARD_CELLS), grid, tolerance)
 
 
 def dictionary(ph: xr.Dataset, grid: Grid, explicit: bool = False, polarization: str | None = None) -> Any:

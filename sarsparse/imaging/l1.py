@@ -57,8 +57,8 @@ def solve_l1(spot: Spotlight, grid: Grid, share: float | None) -> tuple[dict[str
     """Result variables and residual samples. λ is `share` of the top correlation, or set by the noise."""
     solved, noise, penalties = [], [], []
     residual = [stack.samples.copy() for stack in spot.stacks]
-    for channel, scale in enumerate(spot.scale):
-        operator = Dictionary(spot, grid, channel, TOLERANCE)
+    for channel, operator in enumerate(Dictionary.of_channels(spot, grid, TOLERANCE)):
+        scale = spot.scale[channel]
         image = abs(operator.rmatvec(operator.data / scale)).astype(float) * scale
         noise.append(np.median(image) / np.sqrt(np.log(2)))
         penalties.append(
