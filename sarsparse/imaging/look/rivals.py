@@ -15,6 +15,7 @@ from sarsparse.imaging.look.selection import fitted_evidence
 
 _NEGLIGIBLE = 0.005  # inclusion below which a column is forgotten, unless a ranked hypothesis has it
 _RIVAL = 0.5  # coherence above which two columns are explanations of one return
+_ALLOWANCE = 1.15  # on variances: Laplace's are low by about this in simulation, as fits stop a little short
 _DRAWS = 64
 
 
@@ -76,7 +77,7 @@ def _covariances(solution: Solution, found: Evidence, fitted: np.ndarray) -> np.
     covariance[: len(fitted)] = (
         solution.curvature.return_covariance[fitted, :shapes, :shapes] * level[:, None, None]
     )
-    return covariance
+    return _ALLOWANCE * covariance
 
 
 def _groups(gram: np.ndarray, inclusion: np.ndarray, sure: int, rivalries: np.ndarray) -> np.ndarray:

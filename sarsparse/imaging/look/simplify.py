@@ -86,13 +86,8 @@ class Simplifier:
                 yield np.array(column), partial(_given, fewer)
         for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
             yield np.array([line]), _split
-        if self.find_lines and len(returns):
-            labels = connected_components((gaps < _ROW[: region.dimensions]).all(axis=2), directed=False)[1]
-            for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
-                members = np.flatnonzero(labels == label)
-                powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
-                if powers[0] > _ALIKE * powers.sum() or len(members) >= _LONG_ROW:
-                    yield members, partial(_joined, noise)
+        for row in _rows(returns, (gaps < _ROW[: region.dimensions]).all(axis=2)) if self.find_lines else []:
+            yield np.array(row), partial(_joined, noise)
 
     def _answer(
         self, fit: Fit, replaced: np.ndarray, options: Options, noise: NoiseMap, population: Population
@@ -128,6 +123,19 @@ class Simplifier:
         if all(alternative.log_odds < _FIRM for alternative in found):
             self._answered.append((_kind(options), places, found))
         return found
+
+
+def _rows(returns: Returns, adjacent: np.ndarray) -> list[tuple[int, ...]]:
+    """Chains that might be one line: with the lines in them, and without, since those may be neighbours."""
+    rows = set()
+    for links in (adjacent, adjacent & np.outer(~returns.is_line, ~returns.is_line)) if len(returns) else ():
+        labels = connected_components(links, directed=False)[1]
+        for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
+            members = np.flatnonzero(labels == label)
+            powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
+            if powers[0] > _ALIKE * powers.sum() or len(members) >= _LONG_ROW:
+                rows.add(tuple(members.tolist()))
+    return sorted(rows)
 
 
 def _kind(options: Options) -> object:
