@@ -86,7 +86,9 @@ class Simplifier:
                 yield np.array(column), partial(_given, fewer)
         for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
             yield np.array([line]), _split
-        for row in _rows(returns, (gaps < _ROW[: region.dimensions]).all(axis=2)) if self.find_lines else []:
+        for row in (
+            _rows(returns, (gaps / _ROW[: region.dimensions]).max(axis=2) < 1) if self.find_lines else []
+        ):
             yield np.array(row), partial(_joined, noise)
 
     def _answer(
