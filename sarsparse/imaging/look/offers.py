@@ -75,7 +75,7 @@ class Proposer:
         places = self.region.in_cells(fit.returns.position)
         paired = (cdist(places, places) < PAIR).sum(axis=1) > 1
         doubtful |= (odds[:count] < SURE) & ~paired
-        return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)), thorough)
+        return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)))
 
     def _learn(self, found: Evidence, candidates: Evidence) -> None:
         everything = found + candidates

@@ -31,6 +31,7 @@ _ROUNDS = 40
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
+_REFUSALS = 3  # undone moves in a row that stop the search
 _STEPS = (5, 12)  # of the joint fit in a hot round, and in a cool one
 _SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
 _CALM = 450.0  # energy of the strongest peak below which simpler explanations are worth judging
@@ -58,23 +59,21 @@ def solve(
 ) -> Solution:
     """Find the returns in and around the box of `grid`. `calibrated` says that a calibration was applied."""
     search = _Search(Region.around(spot, grid), find_lines, calibrated)
-    search.survey()
-    refusals = 0
     for _ in range(_ROUNDS):
-        if len(search.fit.returns) >= MAX_RETURNS or refusals > 2:
-            break
-        if not (search.simplify() or search.relearn(self_calibrate)):
-            quiet = search.noise.energy.max() < _QUIET
-            solution = None if quiet and search.narrow else search.rank(thorough=quiet)
-            if solution and solution.settled and not (quiet or search.narrow):
-                solution = search.rank(thorough=True)
-            if solution and not solution.settled:
-                refusals = 0 if search.take(solution.selection) else refusals + 1
-            elif solution and not search.narrow:
-                return solution
-            else:
-                search.widen()
         search.survey()
+        if search.exhausted:
+            break
+        if search.simplify() or search.relearn(self_calibrate):
+            continue
+        # A quick ranking does while there is still something to find; only a thorough one ends the search.
+        if search.noise.energy.max() >= _QUIET and not (quick := search.rank(thorough=False)).settled:
+            search.take(quick.selection)
+        elif search.narrow:
+            search.widen()
+        elif (solution := search.rank(thorough=True)).settled:
+            return solution
+        else:
+            search.take(solution.selection)
     if search.narrow:
         search.widen()
     search.survey()
@@ -100,8 +99,13 @@ class _Search:
             Simplifier(self.proposer.pattern, find_lines),
         )
         self._simplified = True  # since the fit last changed
+        self._refusals = 0  # moves in a row that were undone
         self._relearned = 0  # times since returns were last taken
         self._whole: tuple[Problem, Surveyor] | None = None  # while the search is narrowed
+
+    @property
+    def exhausted(self) -> bool:
+        return len(self.fit.returns) >= MAX_RETURNS or self._refusals >= _REFUSALS
 
     @property
     def narrow(self) -> bool:
@@ -176,8 +180,8 @@ class _Search:
             fit, curvature, noise, proposer, offer, selection, self.temperature == 1 and gain < _SETTLED
         )
 
-    def take(self, selection: Selection) -> bool:
-        """Move to the best hypothesis, unless the joint fit shows that it only looked better; say which."""
+    def take(self, selection: Selection) -> None:
+        """Move to the best hypothesis, unless the joint fit shows that it only looked better."""
         curvature, self._relearned = self.curvature, 0
         kept, new = selection.best(self.fit)
         if not len(self.fit.returns) and len(new) and not self.narrow:
@@ -190,7 +194,7 @@ class _Search:
             self.fit, self.curvature, self.simplifier.close_calls = before, curvature, []
         if worse or self.temperature == 1:
             self.proposer.remember(new)
-        return not worse
+        self._refusals = self._refusals + 1 if worse else 0
 
     def _refit(self, start: Fit) -> None:
         self.fit, self.curvature = refine(start, self.temperature, steps=_STEPS[self.temperature == 1])

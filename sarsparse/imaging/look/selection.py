@@ -35,7 +35,6 @@ class Offer:
     doubtful: np.ndarray  # (fitted return,) whether FBMP may drop it
     candidates: Returns
     source: np.ndarray  # (candidate,) what each is a rival of, or −1
-    thorough: bool  # whether faint rivals were sought
 
     @property
     def replaces(self) -> np.ndarray:
