@@ -52,6 +52,11 @@ class Stack:
         return unit(self.antenna)
 
     @property
+    def rises(self) -> np.ndarray:
+        """(pass,) mean w component of the sights, which is what tells heights apart."""
+        return self.sights[..., 2].mean(axis=1)
+
+    @property
     def wavevectors(self) -> np.ndarray:
         """(frequency, pass, node, 3) rad/m."""
         return self.wavenumber[..., None, None] * self.sights

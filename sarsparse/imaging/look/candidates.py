@@ -65,9 +65,7 @@ def lifted(fit: Fit, noise: NoiseMap, points: Returns) -> Returns:
     response, region = fit.problem.response, fit.problem.region
     sums = np.concatenate([sums.sum(axis=3) for sums in response.pulse_sums(points, fit.pulled)], axis=2)
     sums *= np.sqrt(fit.problem.precision)[:, None]
-    waves = np.concatenate(
-        [part.carrier * part.stack.sights[..., 2].mean(axis=1) for part in response.stacks]
-    )
+    waves = np.concatenate([part.carrier * part.stack.rises for part in response.stacks])
     depths, own = np.arange(*region.tallest, region.cell[2] / 6), region.levelled(points.position)[:, 2]
     image = (sums * phasor(np.outer(own, waves))[:, None]) @ phasor(-np.outer(waves, depths))
     power = (abs(image) ** 2).sum(axis=1)

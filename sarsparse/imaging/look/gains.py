@@ -74,9 +74,7 @@ class Gains:
         self.pass_ids = spot.pass_ids
         self.rises = np.zeros(len(self.pass_ids))  # mean k_w of each pass, rad/m
         for stack in spot.stacks:
-            self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.sights[..., 2].mean(
-                axis=1
-            )
+            self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.rises
         self.families: list[Family] = (
             like.families
             if like

@@ -27,7 +27,7 @@ class HeightPattern:
 
     def __init__(self, region: Region) -> None:
         stacks = region.spot.stacks
-        waves = np.concatenate([(s.wavenumber * s.sights[..., 2].mean(axis=1)).ravel() for s in stacks])
+        waves = np.concatenate([(s.wavenumber * s.rises).ravel() for s in stacks])
         weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
         self.region, self.step = region, region.cell[-1] / 12
         count = int(np.ptp(region.tallest) / self.step) + 1
