@@ -83,9 +83,9 @@ def _echo(look: xr.Dataset, track: xr.Dataset, center: np.ndarray, time: np.ndar
     amplitude = look["component_amplitude"].sel(polarization=name).fillna(0) * look["component_inclusion"]
     baseband = amplitude.values * np.exp(1j * view.wavenumber * apparent[:, 0])
     scale = abs(baseband).max(initial=0) or 1.0
-    (echo,) = Response(spot).echo(
-        Returns(np.column_stack([apparent, *shape, heading]), baseband[:, None] / scale)
-    )
+    response = Response(spot)
+    returns = Returns(np.column_stack([apparent, *shape, heading]), baseband[:, None] / scale)
+    (echo,) = response.echo(response.spread(returns))
 
     log_gain = -1j * np.outer(np.linalg.norm(antenna, axis=1) - track["reference_range"].values, band)
     if pass_id in look["pass_id"].values:

@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 import sarsparse as ss
 from sarsparse.dictionary.spotlight import spotlight
-from sarsparse.imaging.look.fit import Curvature, Fit, Problem
+from sarsparse.imaging.look.curvature import Curvature
+from sarsparse.imaging.look.fit import Fit, Problem
 from sarsparse.imaging.look.gains import Gains
 from sarsparse.imaging.look.noise import Ground, Whitener
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
+from sarsparse.imaging.look.separable import Separable
 
 RADAR = ss.Radar(samples=96, pulses_per_degree=20)
 BOX = ss.Grid((0.5, -0.5, 0.5), (3, 3, 2))
@@ -29,7 +31,8 @@ def test_echo_of_a_point_or_line_is_the_spotlighted_simulation(seed, length, dis
     returns = Returns.points(spot.to_apparent(place[None]), 2)
     returns.shape[0, [LENGTH, HEADING]] = length, np.radians(heading)
     returns.amplitude[:] = [2j, -1] / spot.scale * np.exp(1j * spot.view.wavenumber * returns.position[0, 0])
-    (echo,), (stack,) = Response(spot).echo(returns), spot.stacks
+    response = Response(spot)
+    (echo,), (stack,) = response.echo(response.spread(returns)), spot.stacks
     assert np.linalg.norm(echo - stack.samples) < 1e-3 * np.linalg.norm(stack.samples)
     assert spot.to_world(returns.position)[0] == pytest.approx(place, abs=1e-9)
 
@@ -49,7 +52,10 @@ def fit(request):
     response, region = Response(spot), Region.around(spot, BOX)
     gains = Gains(response)
     variance = np.where(np.arange(len(gains.family)) % 9, 0, 0.01)
-    data, whitener = [spot.stacks[0].samples], Whitener(response, request.param)
+    data, whitener = (
+        [spot.stacks[0].samples],
+        Whitener([Separable(response.stacks[0], response)], request.param),
+    )
     problem = Problem(
         response, region, data, whitener, gains, np.array([2.0, 3.0]), 1e6, variance, np.ones(2)
     )
@@ -76,6 +82,7 @@ def test_separable_normal_matrix_is_near_the_exact_one(fit):
     whitened = [fit.problem.whitener.samples([column])[0].ravel() for column in columns]
     exact = 2 * (np.reshape(columns, (len(steps), -1)).conj() @ np.transpose(whitened)).real
     priors = np.diag(fit.prior_precision)
-    approximate = steps @ (Curvature(fit).matrix - priors) @ steps
+    upper = np.triu(Curvature(fit).matrix)
+    approximate = steps @ (upper + np.triu(upper, 1).T - priors) @ steps
     assert approximate[:count] == pytest.approx(exact[:count], abs=0.1 * 0.1**2)
     assert (approximate.diagonal()[count:] > 0.95 * exact.diagonal()[count:]).all()

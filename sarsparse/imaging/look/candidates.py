@@ -17,25 +17,19 @@ _DECISIVE = 25.0  # expected lead in nats at which a rival has no chance
 _CLOSE = 9.0  # measured lead at which it is not worth refining
 
 
-def _sums(fit: Fit, places: Returns, replaced: Returns | None, slopes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Correlations (place, channel, 1 + slopes) over the noise, and (place, 1 + slopes) ⟨column, W response⟩.
+def _sums(fit: Fit, places: Returns, replaced: Returns | None) -> tuple[np.ndarray, np.ndarray]:
+    """Correlations (place, channel, 4) over the noise, and (place, 4) ⟨column, W response⟩.
 
-    The columns are each response and its first `slopes` derivatives. Place k sees the residual with
-    `replaced[k]` put back into it.
+    The columns are each response and its slopes by u, v and w. Place k sees the residual with `replaced[k]`
+    put back into it.
     """
-    problem, count = fit.problem, len(places)
-    owner, kind = np.divmod(np.arange(count * (1 + slopes)), 1 + slopes)
-    columns = problem.columns(places, owner, kind)
-
-    def against(others: Returns) -> np.ndarray:
-        whitened = problem.whitened(problem.columns(others, owner, 0 * kind))
-        dots = problem.by_channel([a.dots(b) for a, b in zip(columns, whitened, strict=True)])
-        return dots.reshape(len(dots), count, 1 + slopes).swapaxes(0, 1)
-
-    sums = problem.response.correlate(places, fit.pulled)[..., : 1 + slopes]
+    problem = fit.problem
+    sums, factors = fit.correlate(places)[..., :4], problem.factors(places)
     if replaced is not None:
-        sums = sums + against(replaced) * replaced.amplitude[..., None]
-    return sums * np.sqrt(problem.precision)[:, None], against(places).real.mean(axis=1)
+        sums += (
+            problem.dots(factors, problem.factors(replaced)).swapaxes(0, 1) * replaced.amplitude[..., None]
+        )
+    return sums * np.sqrt(problem.precision)[:, None], problem.dots(factors, factors).real.mean(axis=0)
 
 
 def weigh(
@@ -44,16 +38,16 @@ def weigh(
     """The evidence for each of `places`, after `steps` of Newton's method on its position."""
     region = fit.problem.region
     for _ in range(steps):
-        sums, norms = _sums(fit, places, replaced, region.dimensions)
+        sums, norms = _sums(fit, places, replaced)
         power = (abs(sums[..., 0]) ** 2).sum(axis=1, keepdims=True)
         climb = (sums[..., :1].conj() * sums[..., 1:]).real.sum(axis=1) / power - norms[:, 1:] / norms[:, :1]
         climb[places.is_line, 1] = 0
         move = np.zeros((len(places), 3))
         move[:, : region.dimensions] = region.cell * np.clip(
-            3 / np.pi**2 * climb * region.cell, -_STEP, _STEP
+            3 / np.pi**2 * climb[:, : region.dimensions] * region.cell, -_STEP, _STEP
         )
         places = places.moved_to(region.confine(places.position + move))
-    sums, norms = _sums(fit, places, replaced, 0)
+    sums, norms = _sums(fit, places, replaced)
     norm = np.maximum(norms[:, 0], 1e-6)
     amplitude = sums[..., 0] / norm[:, None]
     returns = Returns(places.shape, amplitude / np.sqrt(fit.problem.precision))
@@ -63,7 +57,7 @@ def weigh(
 def lifted(fit: Fit, noise: NoiseMap, points: Returns) -> Returns:
     """`points`, with those that are sidelobes of something above or below the region moved there."""
     response, region = fit.problem.response, fit.problem.region
-    sums = np.concatenate([sums.sum(axis=3) for sums in response.pulse_sums(points, fit.pulled)], axis=2)
+    sums = np.concatenate([sums.sum(axis=3) for sums in fit.pulse_sums(points)], axis=2)
     sums *= np.sqrt(fit.problem.precision)[:, None]
     waves = np.concatenate([part.carrier * part.stack.rises for part in response.stacks])
     depths, own = np.arange(*region.tallest, region.cell[2] / 6), region.levelled(points.position)[:, 2]

@@ -12,7 +12,8 @@ from numpy.polynomial.legendre import legvander
 from scipy.linalg import null_space
 
 from sarsparse._trig import phasor
-from sarsparse.imaging.look.response import Factors, Response, Samples
+from sarsparse.imaging.look.response import Response, Samples
+from sarsparse.imaging.look.separable import Factors
 
 _ORDERS = 36  # half-cycles of ripple across the band or the look
 
@@ -161,13 +162,19 @@ class Gains:
         return total
 
     def overlaps(
-        self, index: int, active: np.ndarray, model: np.ndarray, whitened: Factors, weights: np.ndarray
+        self,
+        index: int,
+        active: np.ndarray,
+        model: np.ndarray,
+        whitened: Factors,
+        columns: np.ndarray,
+        weights: np.ndarray,
     ) -> np.ndarray:
-        """(column, active term) block of the normal matrix, for columns with (column, channel) `weights`."""
+        """(column, active term) block of the normal matrix, for `columns` with (column, channel) `weights`."""
         terms, channels = self.terms[index][:, active], self.response.stacks[index].stack.channels
         frequencies, passes, nodes = model.shape[1:]
         in_range, in_track = whitened.in_range.conj(), whitened.in_track.conj()
-        pairs = whitened.range_index * in_track.shape[1] + whitened.track_index
+        pairs = columns[0].astype(int) * in_track.shape[1] + columns[1]
         distinct, column = np.unique(pairs, return_inverse=True)
         ranges, tracks = np.divmod(distinct, in_track.shape[1])
         total = np.zeros((len(pairs), terms.shape[1]))

@@ -6,7 +6,8 @@ maximise Σ ln N(z; 0, variance + 1 / precision), and the family is left out unl
 
 import numpy as np
 
-from sarsparse.imaging.look.fit import Curvature, Fit
+from sarsparse.imaging.look.curvature import Curvature
+from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.returns import CURVE, SLOPE, Returns
 from sarsparse.imaging.look.survey import NoiseMap, temperature_for
 
@@ -87,6 +88,6 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
         orders = np.ones(len(returns), int)
         variances[index] = _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
     # Until the strong returns are all in, slopes would only learn to stand in for the missing ones.
-    hot = temperature_for(noise.energy.max()) > 1
+    hot = temperature_for(noise.peak) > 1
     variances[0] = problem.bend_variance[0] if hot else max(variances[0], _LEAST_SLOPE**2)
     return variances

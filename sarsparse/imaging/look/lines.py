@@ -21,8 +21,8 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
     """
     region, spot = fit.problem.region, fit.problem.response.spot
     response = fit.problem.response
-    profiles = np.concatenate([sums.sum(axis=2) for sums in response.pulse_sums(seeds, fit.pulled)], axis=2)
-    times = np.concatenate([part.track_bends[0] for part in response.stacks])
+    profiles = np.concatenate([sums.sum(axis=2) for sums in fit.pulse_sums(seeds)], axis=2)
+    times = np.concatenate([part.bends[:, 0] for part in fit.problem.separable])
     weights = np.concatenate([(s.weights**2).sum(axis=(0, 1)) * len(s.channels) for s in spot.stacks])
     weights /= response.channels
     profiles = profiles * np.sqrt(fit.problem.precision)[:, None]

@@ -5,13 +5,14 @@ lies past the box. Q is the covariance of a rough, level sheet, which ties toget
 passes that have the same wavenumber along the ground.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.linalg import block_diag, cholesky, solve_triangular
 
 from sarsparse._trig import phasor
-from sarsparse.imaging.look.response import Factors, Response, Samples, StackResponse
+from sarsparse.imaging.look.response import Samples
+from sarsparse.imaging.look.separable import Factors, Separable
 
 _ROUGHNESS = np.array([0.06, 0.12, 0.25, 0.5])  # rms heights tried for the sheet, in height cells
 _SUBSTEPS = 20  # heights tried for it between two levels of the image
@@ -28,41 +29,28 @@ class Ground:
 
 
 class Whitener:
-    """Applies W, to samples and to separable columns."""
+    """Applies W, to samples and to separable factors."""
 
     def __init__(
-        self, response: Response, ground: Ground | None = None, middle: np.ndarray | None = None
+        self, separable: list[Separable], ground: Ground | None = None, middle: np.ndarray | None = None
     ) -> None:
         """`middle` is the apparent position that a narrowed spotlight's shields are centred on."""
-        self.response, self.ground = response, ground
+        self.separable, self.ground = separable, ground
         self.origin = np.array([0, 0, ground.depth if ground else 0.0]) if middle is None else middle
-        stacks = response.spot.stacks
-        self._range = [stack.range_shield @ stack.range_shield for stack in stacks]
+        stacks = [part.stack for part in separable]
+        self._range_roots = [
+            _root_across_passes(p, ground) if ground else p.stack.range_shield for p in separable
+        ]
+        self._range = [root.mT @ root for root in self._range_roots]
         squares = [stack.track_shield @ stack.track_shield for stack in stacks]
         self._mean_track = [square.mean(axis=0) for square in squares]
+        self._track_roots = [
+            cholesky(mean + 1e-5 * np.eye(len(mean), dtype="f4")) for mean in self._mean_track
+        ]
         # With clutter the track's shield is applied on both sides of the range part, and otherwise once.
         halves = [stack.track_shield for stack in stacks]
         self._track = [shield.astype(np.complex64) for shield in (halves if ground else squares)]
-        self._across = [self._across_passes(part, ground) for part in response.stacks] if ground else []
         self._rotations = [phasor(stack.wavevectors @ self.origin) for stack in stacks if self.origin.any()]
-
-    def _across_passes(self, part: StackResponse, ground: Ground) -> np.ndarray:
-        frequencies, passes = part.stack.wavenumber.shape
-        order = np.arange(passes * frequencies).reshape(passes, -1).T.ravel()
-        shield = block_diag(*part.stack.range_shield)[np.ix_(order, order)].astype(float)
-        sheet = shield @ _sheet_covariance(self.response, part, ground.roughness) @ shield
-        inverse = shield @ cho_solve(cho_factor(np.eye(len(sheet)) + ground.ratio * sheet), shield)
-        return inverse.astype(np.float32)
-
-    def _in_range(self, index: int, values: np.ndarray) -> np.ndarray:
-        """W's range part on (..., frequency, pass, column) values."""
-        parts = np.ascontiguousarray(values).view(np.float32)
-        if self._across:
-            flat = parts.reshape(*parts.shape[:-3], len(self._across[index]), parts.shape[-1])
-            return (self._across[index] @ flat).reshape(parts.shape).view(np.complex64)
-        out = np.empty_like(parts)
-        np.matmul(self._range[index], parts.swapaxes(-2, -3), out=out.swapaxes(-2, -3))
-        return out.view(np.complex64)
 
     def _in_track(self, index: int, values: np.ndarray) -> np.ndarray:
         out = np.empty_like(values)
@@ -74,26 +62,52 @@ class Whitener:
         whitened = []
         for index, values in enumerate(samples):
             turned = values * self._rotations[index].conj() if self._rotations else values
-            turned = self._in_range(index, self._in_track(index, turned))
+            turned = self._in_track(index, turned).reshape(len(values), -1, values.shape[-1])
+            turned = _in_range(self._range[index], turned).reshape(values.shape)
             turned = self._in_track(index, turned) if self.ground else turned
             whitened.append(turned * self._rotations[index] if self._rotations else turned)
         return whitened
 
-    def factors(self, index: int, columns: Factors) -> Factors:
-        """W · columns, for columns of stack `index` that were made about `origin`."""
-        shape = self.response.stacks[index].stack.wavenumber.shape
-        in_range = self._in_range(index, columns.in_range.reshape(*shape, columns.in_range.shape[1]))
-        in_track = (self._mean_track[index] @ columns.in_track.view(np.float32)).view(np.complex64)
-        return replace(columns, in_range=in_range.reshape(columns.in_range.shape), in_track=in_track)
+    def whitened(self, factors: list[Factors]) -> list[Factors]:
+        """W · factors, for the factors of each stack that were made about `origin`."""
+        return list(map(_applied, self._range, self._mean_track, factors))
+
+    def shielded(self, factors: list[Factors]) -> list[Factors]:
+        """The same with a square root of W."""
+        return list(map(_applied, self._range_roots, self._track_roots, factors))
 
 
-def _sheet_covariance(response: Response, part: StackResponse, roughness: float) -> np.ndarray:
+def _applied(in_range: np.ndarray, in_track: np.ndarray, factors: Factors) -> Factors:
+    along = (in_track @ factors.in_track.view(np.float32)).view(np.complex64)
+    return Factors(_in_range(in_range, factors.in_range), along)
+
+
+def _in_range(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A real matrix for each pass, or one across them all, times (..., frequency · pass, column) values."""
+    parts = values.view(np.float32)
+    if matrix.ndim == 2:
+        return (matrix @ parts).view(np.complex64)
+    out = np.empty_like(parts)
+    shape = *parts.shape[:-2], *matrix.shape[1::-1], parts.shape[-1]
+    np.matmul(matrix, parts.reshape(shape).swapaxes(-2, -3), out=out.reshape(shape).swapaxes(-2, -3))
+    return out.view(np.complex64)
+
+
+def _root_across_passes(part: Separable, ground: Ground) -> np.ndarray:
+    frequencies, passes = part.stack.wavenumber.shape
+    order = np.arange(passes * frequencies).reshape(passes, -1).T.ravel()
+    shield = block_diag(*part.stack.range_shield)[np.ix_(order, order)].astype(float)
+    sheet = shield @ _sheet_covariance(part, ground.roughness) @ shield
+    factor = cholesky(np.eye(len(sheet)) + ground.ratio * sheet, lower=True)
+    return solve_triangular(factor, shield, lower=True).astype(np.float32)
+
+
+def _sheet_covariance(part: Separable, roughness: float) -> np.ndarray:
     """Q over (frequency · pass), scaled so that the noise's would be the identity."""
-    up = response.spot.view.frame[:, 2]
-    reach = response.spot.reach[0]
+    up, reach = part.spot.view.frame[:, 2], part.spot.reach[0]
     level = part.range_waves @ [1, 0, -up[0] / up[2]]
     weights = part.stack.range_weights / np.linalg.norm(part.stack.range_weights, axis=0)
-    cells = 2 * reach / response.spot.view.resolution[0]
+    cells = 2 * reach / part.spot.view.resolution[0]
     shared = np.sinc((level[:, None] - level) * reach / np.pi) * np.outer(weights, weights) * cells
     rise = part.range_waves[:, 2]
     return shared * np.exp(-0.5 * (roughness * (rise[:, None] - rise)) ** 2)
@@ -105,20 +119,18 @@ class GroundFinder:
     power(w) = variance · (1 + ratio · Σ Q[a, b] f_a f_b cos(Δk_w (w − depth))), f being the unit response.
     """
 
-    def __init__(self, response: Response, depths: np.ndarray) -> None:
-        part = max(response.stacks, key=lambda part: part.stack.samples.size)
+    def __init__(self, separable: list[Separable], depths: np.ndarray) -> None:
+        part = max(separable, key=lambda part: part.stack.samples.size)
         frequencies, passes = part.stack.wavenumber.shape
         self.depths, self.possible = depths, passes > 1 and len(depths) > 3
         if not self.possible:
             return
         # Only samples of equal ground wavenumber are tied, so each pair of passes has one Δk_w.
         unit = part.range_weights / np.linalg.norm(part.range_weights)
-        tied = (_sheet_covariance(response, part, 0) * np.outer(unit, unit)).reshape(
-            (frequencies, passes) * 2
-        )
+        tied = (_sheet_covariance(part, 0) * np.outer(unit, unit)).reshape((frequencies, passes) * 2)
         middle = part.range_waves.reshape(frequencies, passes, 3)[:, :, 2].mean(axis=0)
         overlap, beats = tied.sum(axis=(0, 2)).ravel(), (middle[:, None] - middle).ravel()
-        self.roughness = _ROUGHNESS * response.spot.view.resolution[2]
+        self.roughness = _ROUGHNESS * part.spot.view.resolution[2]
         self.step = (depths[1] - depths[0]) / _SUBSTEPS
         offsets = self.step * np.arange(_SUBSTEPS * len(depths) + 1)
         damped = overlap * np.exp(-0.5 * (self.roughness[:, None] * beats) ** 2)

@@ -88,7 +88,7 @@ class Proposer:
     def _from_peaks(self, fit: Fit, noise: NoiseMap, temperature: float) -> Returns:
         channels = fit.problem.response.channels
         # A peak under a stronger one may be its sidelobe and waits, but noise must not hide faint ones.
-        share = 0.5 if noise.energy.max() < 3 * DETECTABLE else 1.0
+        share = 0.5 if noise.peak < 3 * DETECTABLE else 1.0
         peaks = noise.screen.peaks(
             noise.energy, max(channels + _LEAST_PEAK, temperature * DETECTABLE / 3), share
         )

@@ -1,6 +1,7 @@
 """The working region of a look: the spotlight's reach in u and v, between two heights."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Region:
         """(3,) the middle, at depth zero."""
         return np.append(self.middle, 0) @ self.shear
 
-    @property
+    @cached_property
     def tallest(self) -> tuple[float, float]:
         """The depths allowed to returns: a mast far above the box can still lay over into it."""
         extra = _TALL_CELLS * self.cell[2] if self.plane is None else 0
@@ -61,26 +62,35 @@ class Region:
         """How many coordinates of a position are fitted."""
         return 3 if self.plane is None else 2
 
-    @property
+    @cached_property
     def cell(self) -> np.ndarray:
         """(dimensions,) resolution, m."""
         return self.spot.view.resolution[: self.dimensions]
 
-    @property
+    @cached_property
     def cells(self) -> float:
         """The region's volume in resolution cells."""
         sides = np.append(2 * self.spot.reach, self.depths[1] - self.depths[0])[: self.dimensions]
         return float(np.prod(sides / self.cell))
 
-    @property
+    @cached_property
     def shear(self) -> np.ndarray:
         """(3, 3) rows: the steps in (u, v, w) of a metre of u on the level, of v likewise, and of depth."""
         up = self.spot.view.frame[:, 2]
         return np.array([[1, 0, -up[0] / up[2]], [0, 1, -up[1] / up[2]], [0, 0, 1]])
 
+    @cached_property
+    def _unshear(self) -> np.ndarray:
+        return np.linalg.inv(self.shear)
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        (low, high), middle, reach = self.tallest, self.middle, self.spot.reach
+        return np.append(middle - reach, low), np.append(middle + reach, high)
+
     def levelled(self, positions: np.ndarray) -> np.ndarray:
         """(..., 3) u, v and depth."""
-        return positions @ np.linalg.inv(self.shear)
+        return positions @ self._unshear
 
     def in_cells(self, positions: np.ndarray) -> np.ndarray:
         """(..., dimensions) positions in resolution cells."""
@@ -88,11 +98,8 @@ class Region:
 
     def confine(self, positions: np.ndarray) -> np.ndarray:
         """The nearest (return, 3) positions that are allowed."""
-        low, high = (
-            np.append(self.middle - self.spot.reach, self.tallest[0]),
-            np.append(self.middle + self.spot.reach, self.tallest[1]),
-        )
-        inside = np.clip(self.levelled(positions), low, high) @ self.shear
+        low, high = self._bounds
+        inside = np.minimum(np.maximum(self.levelled(positions), low), high) @ self.shear
         if self.plane is not None:
             inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]
         return inside

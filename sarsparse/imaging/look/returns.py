@@ -35,7 +35,7 @@ class Returns:
     @property
     def table(self) -> np.ndarray:
         """(return, SHAPES + 2 · channel) every real parameter."""
-        return np.hstack([self.shape, np.ascontiguousarray(self.amplitude).view(float)])
+        return np.concatenate([self.shape, np.ascontiguousarray(self.amplitude).view(float)], axis=1)
 
     @property
     def position(self) -> np.ndarray:
@@ -68,4 +68,6 @@ class Returns:
         return Returns(self.shape[index], self.amplitude[index])
 
     def __add__(self, other: "Returns") -> "Returns":
-        return Returns(np.vstack([self.shape, other.shape]), np.vstack([self.amplitude, other.amplitude]))
+        return Returns(
+            np.concatenate([self.shape, other.shape]), np.concatenate([self.amplitude, other.amplitude])
+        )

@@ -60,9 +60,9 @@ class Screen:
         """responseᴴ W response as a product of one factor for each axis."""
         base = np.array([*self.region.middle, self.axes[2][-1]])
         places = [base + np.outer(axis - base[i], np.eye(3)[i]) for i, axis in enumerate(self.axes)]
-        probes = problem.responses(Returns.points(np.vstack(places) @ self.region.shear, 1))
-        dots = [a.dots(b) for a, b in zip(probes, problem.whitened(probes), strict=True)]
-        norms = np.split(problem.by_channel(dots).real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
+        probes = problem.factors(Returns.points(np.vstack(places) @ self.region.shear, 1))
+        dots = problem.dots(probes, probes)[..., 0]
+        norms = np.split(dots.real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
         return [
             (n / scale).astype(np.float32) for n, scale in zip(norms, [norms[2][-1]] * 2 + [1], strict=True)
         ]

@@ -11,7 +11,9 @@ import numpy as np
 
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
-from sarsparse.imaging.look.fit import Curvature, Fit, Problem, refine
+from sarsparse.imaging.look.curvature import Curvature
+from sarsparse.imaging.look.descent import refine
+from sarsparse.imaging.look.fit import Fit, Problem
 from sarsparse.imaging.look.gains import Gains
 from sarsparse.imaging.look.levels import with_learned_levels
 from sarsparse.imaging.look.noise import Whitener
@@ -21,6 +23,7 @@ from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import Offer, Selection, fitted_evidence, select
+from sarsparse.imaging.look.separable import Separable
 from sarsparse.imaging.look.simplify import DEAREST, Simplifier
 from sarsparse.imaging.look.survey import NoiseMap, Surveyor, temperature_for
 
@@ -66,7 +69,7 @@ def solve(
         if search.simplify() or search.relearn(self_calibrate):
             continue
         # A quick ranking does while there is still something to find; only a thorough one ends the search.
-        if search.noise.energy.max() >= _QUIET and not (quick := search.rank(thorough=False)).settled:
+        if search.noise.peak >= _QUIET and not (quick := search.rank(thorough=False)).settled:
             search.take(quick.selection)
         elif search.narrow:
             search.widen()
@@ -127,7 +130,7 @@ class _Search:
         assert self._whole
         (whole, self.surveyor), self._whole = self._whole, None
         self._move_to(whole)
-        self.fit, self.curvature = refine(self.fit)
+        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1])
 
     def _move_to(self, problem: Problem) -> None:
         beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
@@ -137,22 +140,22 @@ class _Search:
     def survey(self) -> None:
         self.fit, self.noise = self.surveyor.survey(self.fit)
         self.curvature = self.curvature.renewed(self.fit)
-        self.temperature = temperature_for(self.noise.energy.max())
+        self.temperature = temperature_for(self.noise.peak)
 
     def simplify(self) -> bool:
         """Adopt simpler explanations, once the fit is good enough to judge them. True if there were any."""
         before = self.fit
-        if not self._simplified and self.noise.energy.max() < _CALM:
+        if not self._simplified and self.noise.peak < _CALM:
             self._simplified = True
             self.fit, self.curvature = self.simplifier.simplified(
-                self.fit, self.curvature, self.noise, self.proposer.population, self.temperature
+                self.fit, self.curvature, self.noise, self.proposer.population
             )
         return self.fit is not before
 
     def relearn(self, self_calibrate: bool) -> bool:
         """Learn the calibration's and the bends' priors. True if that changed what is fitted."""
         # A family must explain more than one new return could, until the radar has shown itself imperfect.
-        hurdle = max(self.noise.energy.max() / (_SUSPECT if self.fit.terms.any() else 1), 2 * _SETTLED)
+        hurdle = max(self.noise.peak / (_SUSPECT if self.fit.terms.any() else 1), 2 * _SETTLED)
         learned = with_learned_levels(self.fit, self.curvature, self.noise, hurdle, self_calibrate)
         if learned.problem.frees_the_same(self.fit.problem):
             self.fit = learned
@@ -172,7 +175,7 @@ class _Search:
         log.debug(
             "%d returns, peak %.0f, %d offered, gain %.1f",
             len(fit.returns),
-            noise.energy.max(),
+            noise.peak,
             len(offer.source),
             gain,
         )
@@ -197,7 +200,7 @@ class _Search:
         self._refusals = self._refusals + 1 if worse else 0
 
     def _refit(self, start: Fit) -> None:
-        self.fit, self.curvature = refine(start, self.temperature, steps=_STEPS[self.temperature == 1])
+        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1])
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
 
@@ -205,7 +208,7 @@ class _Search:
 def _problem(region: Region, like: Gains | None = None) -> Problem:
     response = Response(region.spot)
     gains, data = Gains(response, like), [stack.samples for stack in region.spot.stacks]
-    whitener = Whitener(response, middle=region.origin)
+    whitener = Whitener([Separable(part, response) for part in response.stacks], middle=region.origin)
     return Problem(
         response, region, data, whitener, gains, np.ones(response.channels), 1.0, np.zeros(len(gains.family))
     )

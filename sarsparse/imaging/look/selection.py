@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sarsparse.bayes import Posterior, fbmp_gram
-from sarsparse.imaging.look.fit import Curvature, Fit, Jacobian
+from sarsparse.imaging.look.curvature import Curvature, Jacobian
+from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import Evidence, Population, gaussian_penalty
 from sarsparse.imaging.look.returns import SHAPES, Returns
 from sarsparse.imaging.look.survey import NoiseMap
@@ -131,11 +132,13 @@ def _statistics(
     free = np.zeros(returns.table.shape, bool)
     free[:, SHAPES:] = True
     jacobian = Jacobian.of(problem, returns, free)
-    residual = (problem.response.correlate(returns, fit.pulled)[..., 0] * np.sqrt(problem.precision)).T
-    plain = _Statistics(problem.products(jacobian.columns, jacobian.whitened), residual)
+    residual = (fit.correlate(returns)[..., 0] * np.sqrt(problem.precision)).T
+    plain = _Statistics(problem.products(jacobian.shielded), residual)
 
     absorbed, pending = curvature.absorbed(jacobian, doubtful, fit.descent)
-    absorbed = np.ascontiguousarray(absorbed).view(complex).reshape(len(absorbed), *returns.amplitude.shape)
+    absorbed = (
+        np.ascontiguousarray(absorbed, float).view(complex).reshape(len(absorbed), *returns.amplitude.shape)
+    )
     absorbed = np.ascontiguousarray((absorbed / (2 * np.sqrt(problem.precision))).T)
     gram = plain.gram - absorbed @ absorbed.conj().mT
     gram = (gram + gram.conj().mT) / 2

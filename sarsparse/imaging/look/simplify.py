@@ -14,7 +14,9 @@ from scipy.spatial.distance import cdist
 
 from sarsparse.imaging.look import lines
 from sarsparse.imaging.look.candidates import weigh
-from sarsparse.imaging.look.fit import Curvature, Fit, refine
+from sarsparse.imaging.look.curvature import Curvature, cholesky
+from sarsparse.imaging.look.descent import refine
+from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
 from sarsparse.imaging.look.returns import Returns
@@ -55,7 +57,7 @@ class Simplifier:
         self._answered: list[tuple[object, np.ndarray, list[Alternative]]] = []
 
     def simplified(
-        self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, temperature: float
+        self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population
     ) -> tuple[Fit, Curvature]:
         """The fit after every simpler explanation that the evidence prefers."""
         for _ in range(_PASSES):
@@ -70,7 +72,7 @@ class Simplifier:
                 self.close_calls = tried
                 break
             fit, curvature = refine(
-                Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), temperature, steps=4
+                Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), noise.peak, steps=4
             )
         return fit, curvature
 
@@ -115,9 +117,8 @@ class Simplifier:
         for option in choices:
             # No saving in parameters makes up for a cost this much higher.
             goal = present.cost + level * (SURE + DEAREST * max(len(replaced) - len(option), 1))
-            other, curvature = refine(
-                Fit(present.problem, option + returns[neighbours], fit.terms), steps=10, goal=goal
-            )
+            start = Fit(present.problem, option + returns[neighbours], fit.terms)
+            other, curvature = refine(start, min(noise.peak + abs(start.cost - present.cost), 400), 10, goal)
             gain = _log_evidence(other, curvature, population, level) - baseline
             if gain > -SURE:
                 new, moved = other.returns[: len(option)], other.returns[len(option) :]
@@ -182,7 +183,7 @@ def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
         return []
     option = weigh(without, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, 2)):
-        fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 3.0, steps=4)
+        fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 1300, steps=4)
         left = weigh(fit, noise, points, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
@@ -204,8 +205,8 @@ def _log_evidence(fit: Fit, curvature: Curvature, population: Population, level:
     returns = fit.returns
     owner, _ = np.nonzero(fit.free)
     found = Evidence(returns, returns.amplitude * np.sqrt(fit.problem.precision / level), curvature.norms)
-    separate = np.linalg.slogdet(curvature.matrix * (owner[:, None] == owner))[1]
-    volume = separate / 2 - np.log(curvature.factor.diagonal()).sum()
+    separate = cholesky(curvature.matrix * (owner[:, None] == owner))
+    volume = np.log(separate.diagonal() / curvature.factor.diagonal()).sum()
     return float(population.penalty(found).sum() - fit.cost / level + volume)
 
 

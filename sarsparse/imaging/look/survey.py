@@ -1,6 +1,7 @@
 """Surveying the residual: its image, and what that says of the noise and the clutter."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -35,6 +36,11 @@ class NoiseMap:
     grounded: np.ndarray  # (depth,) the share of the level that comes from the ground
     energy: np.ndarray  # (u, v, depth) of the residual over that level, summed over channels
 
+    @cached_property
+    def peak(self) -> float:
+        """The greatest energy."""
+        return float(self.energy.max())
+
     def at(self, positions: np.ndarray) -> np.ndarray:
         """(position,) power ratios."""
         u, v, depth = self.screen.nearest(positions).T
@@ -57,7 +63,7 @@ class Surveyor:
     def __init__(self, problem: Problem, whole: "Surveyor | None" = None) -> None:
         """`problem` has no ground yet. A narrowed one, too small to judge the ground, names its `whole`."""
         self.screen = Screen(problem.region)
-        self._finder = None if whole else GroundFinder(problem.response, self.screen.axes[2])
+        self._finder = None if whole else GroundFinder(problem.separable, self.screen.axes[2])
         self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
         self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
         self._loudest = np.zeros(problem.response.channels)  # the same, before shield and whitener dim it
@@ -109,7 +115,7 @@ class Surveyor:
         if self._finder and (
             ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0))
         ):
-            fit = fit.under(whitener=Whitener(fit.problem.response, ground))
+            fit = fit.under(whitener=Whitener(fit.problem.separable, ground))
             power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
             typical = screen.typical(power, norms)
         return fit, power, norms, typical
