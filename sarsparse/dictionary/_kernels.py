@@ -3,11 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, void
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from sarsparse._trig import cos_sin
 
 kernel: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+_QUARTER_TURNS = np.array([1, -1j, -1j, -1, -1j, -1, -1, 1j], np.complex64)
 
 
 @kernel
@@ -26,26 +31,76 @@ def rereference(signal: np.ndarray, rates: np.ndarray, shifts: np.ndarray, out: 
             target[2 * sample + 1] = real * sin + imag * cos
 
 
+@intrinsic
+def _add_scaled(_: Any, flat: Any, start: Any, weight: Any, values: Any) -> Any:
+    """flat[start : start + len(values)] += weight · values, as one vector. LLVM leaves such loops scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, offset, scale, items = arguments
+        vector = scales = ir.VectorType(ir.FloatType(), len(values))(None)
+        for lane, item in enumerate(cgutils.unpack_tuple(builder, items)):
+            vector = builder.insert_element(vector, item, ir.IntType(32)(lane))
+            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
+        first = builder.gep(context.make_array(flat)(context, builder, array).data, [offset])
+        place = builder.bitcast(first, vector.type.as_pointer())
+        builder.store(
+            builder.fadd(builder.load(place, align=4), builder.fmul(scales, vector)), place, align=4
+        )
+
+    return void(flat, start, weight, values), emit
+
+
 @kernel
 def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.ndarray) -> None:
-    """Add each value to the 4 × 4 × 4 nodes from its corner (3, value), weighted by taps (3, 4, value).
+    """Add each value to the 4 × 4 × 4 nodes from its corner, weighted by taps (3, 4, value).
 
-    grid is the float32 view of a complex array.
+    grid is the float32 view of a complex array, and `corners` are positions in all of it.
     """
-    flat = grid.reshape(-1)
-    plane, row = np.uint64(grid.shape[1] * grid.shape[2]), np.uint64(grid.shape[2])
+    flat, plane, row = grid.reshape(-1), grid.shape[1] * grid.shape[2], grid.shape[2]
     for n in range(len(values)):
         real, imag = values[n].real, values[n].imag
         a, b, c, d = taps[2, 0, n], taps[2, 1, n], taps[2, 2, n], taps[2, 3, n]
         line = (a * real, a * imag, b * real, b * imag, c * real, c * imag, d * real, d * imag)
-        corner = (
-            np.uint64(corners[0, n]) * plane + np.uint64(corners[1, n]) * row + np.uint64(2 * corners[2, n])
-        )
         for i in range(4):
             for j in range(4):
-                weight, start = (
-                    taps[0, i, n] * taps[1, j, n],
-                    corner + np.uint64(i) * plane + np.uint64(j) * row,
-                )
-                for part in range(8):
-                    flat[start + np.uint64(part)] += weight * line[part]
+                _add_scaled(flat, corners[n] + i * plane + j * row, taps[0, i, n] * taps[1, j, n], line)
+
+
+@njit(inline="always", fastmath=True)
+def _butterflies(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> tuple:
+    """Sums and differences along each axis of a 2 × 2 × 2 block."""
+    a, b, c, d, e, f, g, h = a + b, a - b, c + d, c - d, e + f, e - f, g + h, g - h
+    a, b, c, d, e, f, g, h = a + c, b + d, a - c, b - d, e + g, f + h, e - g, f - h
+    return a + e, b + f, c + g, d + h, a - e, b - f, c - g, d - h
+
+
+@kernel
+def split_parities(grid: np.ndarray, out: np.ndarray) -> None:
+    """A complex grid's eight parts that are even or odd along each axis, each times (−j) for each odd one.
+
+    out is (parity, real or imaginary, i, j, k), counted from the grid's faces to its middle.
+    """
+    for i in range(out.shape[2]):
+        for j in range(out.shape[3]):
+            a, b, c, d = grid[i, j], grid[i, ~j], grid[~i, j], grid[~i, ~j]
+            for k in range(out.shape[4]):
+                parts = _butterflies(a[k], a[~k], b[k], b[~k], c[k], c[~k], d[k], d[~k])
+                for parity in range(8):
+                    value = parts[parity] * _QUARTER_TURNS[parity]
+                    out[parity, 0, i, j, k], out[parity, 1, i, j, k] = value.real, value.imag
+
+
+@kernel
+def joined_power(parts: np.ndarray, out: np.ndarray) -> None:
+    """|Σ ± parts|² at the eight places of `out` that each entry of (parity, 2, i, j, k) `parts` stands for."""
+    for i in range(parts.shape[2]):
+        for j in range(parts.shape[3]):
+            a, b, c, d = out[i, j], out[i, ~j], out[~i, j], out[~i, ~j]
+            p, q = parts[:, 0, i, j], parts[:, 1, i, j]
+            for k in range(parts.shape[4]):
+                x = _butterflies(p[0, k], p[1, k], p[2, k], p[3, k], p[4, k], p[5, k], p[6, k], p[7, k])
+                y = _butterflies(q[0, k], q[1, k], q[2, k], q[3, k], q[4, k], q[5, k], q[6, k], q[7, k])
+                a[k], a[~k] = x[0] * x[0] + y[0] * y[0], x[1] * x[1] + y[1] * y[1]
+                b[k], b[~k] = x[2] * x[2] + y[2] * y[2], x[3] * x[3] + y[3] * y[3]
+                c[k], c[~k] = x[4] * x[4] + y[4] * y[4], x[5] * x[5] + y[5] * y[5]
+                d[k], d[~k] = x[6] * x[6] + y[6] * y[6], x[7] * x[7] + y[7] * y[7]

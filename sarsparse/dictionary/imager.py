@@ -1,9 +1,11 @@
 """Quick, rough images of a spotlight on any lattice, for finding peaks and for pictures.
 
 Samples are spread onto a grid of wavenumbers that just covers them, and each axis is then transformed by
-one matrix product. Lattices oversample the resolution and passes fill little of the third axis, so this
-does about a third of the work of a padded FFT. The error is about 1% of the peak.
+matrix products. Grid and lattice are both symmetric, so even and odd parts go separately, by real cosines and
+sines. That is several times quicker than a padded FFT. The error is about 1% of the peak.
 """
+
+from itertools import product
 
 import numpy as np
 
@@ -24,11 +26,11 @@ def _window(taps: np.ndarray) -> np.ndarray:
 
 
 class Imager:
-    """Σ weight · sample · exp(−j k · q), up to a phase, at q = Σ_i axes[i] · directions[i].
+    """|Σ weight · sample · exp(−j k · q)|² at q = Σ_i axes[i] · directions[i].
 
     Args:
         directions: (3, 3) rows in the look's frame.
-        axes: coordinates along each, m from the centre of the spotlight.
+        axes: evenly spaced coordinates along each, m from the centre of the spotlight.
     """
 
     def __init__(self, spot: Spotlight, directions: np.ndarray, axes: list[np.ndarray]) -> None:
@@ -47,22 +49,40 @@ class Imager:
             taps.append(_window(np.arange(_TAPS, dtype=np.float32)[:, None] - (place - np.floor(place) + 1)))
             turns = step * (axis - centre)
             response = np.cos(np.outer(turns, fine)) @ _window(fine) * (fine[1] - fine[0])
-            nodes = np.arange(first[-1].max() + _TAPS) - 1
-            self._transforms.append(phasor(-np.outer(turns, nodes)) / response[:, None].astype(np.float32))
+            count = (first[-1].max() + _TAPS + 1) // 2
+            angles = np.outer(turns, np.arange(count) + 0.5 - count)[: (len(axis) + 1) // 2].T
+            self._transforms.append(
+                (np.array([np.cos(angles), np.sin(angles)]) / response[: len(angles.T)]).astype(np.float32)
+            )
+        halves = [transform.shape[1] for transform in self._transforms]
+        self._grid = np.empty([2 * half for half in halves], np.complex64)
+        self._parities = np.empty((8, 2, *halves), np.float32)
+        corners = 2 * np.ravel_multi_index(first, self._grid.shape)
         ends = np.cumsum([0, *(stack.weights.size for stack in spot.stacks)])
         self._parts = [
-            (weights[own], np.array(first)[:, own].copy(), np.array(taps)[..., own].copy())
+            (weights[own], corners[own], np.array(taps)[..., own].copy())
             for own in map(slice, ends, ends[1:])
         ]
 
-    def image(self, samples: list[np.ndarray], channel: int) -> np.ndarray:
-        """Complex64 image of one channel of `samples`, which has an array for each stack."""
-        first, second, third = self._transforms
-        grid = np.zeros([transform.shape[1] for transform in self._transforms], np.complex64)
+    def transform(self, samples: list[np.ndarray], channel: int) -> np.ndarray:
+        """A linear function of one channel of `samples`, which has an array for each stack, for `power`."""
+        grid, parts = self._grid, self._parities
+        grid.fill(0)
         for stack, values, (weights, corners, taps) in zip(
             self.spot.stacks, samples, self._parts, strict=True
         ):
             for plane in values[stack.channels == channel]:
                 _kernels.spread(plane.ravel() * weights, corners, taps, grid.view(np.float32))
-        grid = second @ (first @ grid.reshape(len(grid), -1)).reshape(len(first), *grid.shape[1:])
-        return (grid.reshape(-1, grid.shape[2]) @ third.T).reshape(self.shape)
+        _kernels.split_parities(grid, parts)
+        out = np.empty((8, 2, *(transform.shape[2] for transform in self._transforms)), np.float32)
+        for part, target, transforms in zip(parts, out, product(*self._transforms), strict=True):
+            for transform in transforms:  # each product also moves its axis to the back
+                part = part.reshape(2, len(transform), -1).mT @ transform
+            target[:] = part.reshape(target.shape)
+        return out
+
+    def power(self, transformed: np.ndarray) -> np.ndarray:
+        """The float32 image."""
+        power = np.empty(self.shape, np.float32)
+        _kernels.joined_power(transformed, power)
+        return power

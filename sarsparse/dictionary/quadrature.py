@@ -7,7 +7,7 @@ white and no aperture is lost at the ends, which an ordinary filter cannot offer
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import roots_legendre
@@ -42,6 +42,13 @@ def quadrature(
     so that nothing there can leak in, and what is near enough to matter can still be modelled.
     """
     weights = np.ones(len(points)) if weights is None else weights
+    return _solved(points.astype(float).tobytes(), weights.astype(float).tobytes(), reach, count, inner)
+
+
+@lru_cache(maxsize=32)
+def _solved(places: bytes, scales: bytes, reach: float, count: int, inner: float) -> Quadrature:
+    """Passes mostly share their band, and channels their track."""
+    points, weights = np.frombuffer(places), np.frombuffer(scales)
     middle = (points.max() + points.min()) / 2
     offsets = points - middle
     rates, rate_weights = _gauss_legendre(int(0.85 * count) + 4)

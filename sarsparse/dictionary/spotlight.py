@@ -11,7 +11,7 @@ wavefront's curvature. Squared weights sum to one in each channel.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -194,11 +194,6 @@ class _Piece:
         return bool(abs(nodes - other.track.nodes).max() <= 0.3 * np.ptp(nodes) / len(nodes))
 
 
-@lru_cache(maxsize=32)
-def _shared_quadrature(points: bytes, reach: float, span: float, inner: float) -> Quadrature:
-    return quadrature(np.frombuffer(points), reach, node_count(span, reach), inner)
-
-
 def _decimate(
     track: Track, center: np.ndarray, view: Aperture, limits: np.ndarray, inner: np.ndarray
 ) -> _Piece:
@@ -208,8 +203,8 @@ def _decimate(
     # Spans of the whole look, so that like passes get the same number of nodes.
     spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.frame[0, :2])]
     spans = np.maximum(spans, 0.98 * np.array([np.ptp(track.wavenumber), np.ptp(along)]))
-    band = _shared_quadrature(track.wavenumber.tobytes(), limits[0], spans[0], inner[0])
-    nodes = _shared_quadrature(along.tobytes(), limits[1], spans[1], inner[1])
+    band = quadrature(track.wavenumber, limits[0], node_count(spans[0], limits[0]), inner[0])
+    nodes = quadrature(along, limits[1], node_count(spans[1], limits[1]), inner[1])
 
     parts = track.signal.view(np.float32)
     centred = np.empty_like(parts)

@@ -25,21 +25,22 @@ def views(spot: Spotlight, residual: list[np.ndarray], grid: Grid) -> dict[str, 
     """The view variables of a result on `grid`, and the share of the energy that the model explains."""
     axes = [axis - middle for axis, middle in zip(grid.axes, spot.center, strict=True)]
     imager = Imager(spot, spot.view.frame.T, axes)
-    largest, energies = np.zeros((3, *grid.shape), np.float32), np.zeros(3)
-    for channel in range(len(spot.polarizations)):
-        data = imager.image([stack.samples for stack in spot.stacks], channel)
-        rest = imager.image(residual, channel)
-        for layer, image in enumerate((data, data - rest, rest)):
-            magnitude = abs(image)
-            energies[layer] += np.vdot(magnitude, magnitude)
-            np.maximum(
-                largest[layer],
-                magnitude * np.float32(spot.scale[channel] / spot.scale[0]),
-                out=largest[layer],
-            )
+    seen, energies = [], np.zeros(3)
+    for channel, scale in enumerate(spot.scale):
+        data = imager.transform([stack.samples for stack in spot.stacks], channel)
+        rest = imager.transform(residual, channel)
+        layers = [imager.power(layer) for layer in (data, data - rest, rest)]
+        energies += [layer.sum() for layer in layers]
+        seen.append([scale * np.sqrt(side) for side in zip(*map(_sides, layers), strict=True)])
+    top, side, front = (np.max(channels, axis=0) for channels in zip(*seen, strict=True))
     return {
-        "view_top": largest.max(axis=3) * spot.scale[0],
-        "view_side": largest.max(axis=2) * spot.scale[0],
-        "view_front": largest.max(axis=1) * spot.scale[0],
+        "view_top": top,
+        "view_side": side,
+        "view_front": front,
         "explained": 1 - energies[2] / energies[0],
     }
+
+
+def _sides(power: np.ndarray) -> list[np.ndarray]:
+    """The greatest values along z, y and x."""
+    return [power.max(axis=axis) for axis in (2, 1, 0)]

@@ -17,5 +17,6 @@ def test_image_is_the_direct_sum_to_a_few_percent(heights):
     direct = (
         np.exp(-1j * places @ stack.wavevectors.reshape(-1, 3).T) @ (stack.weights * stack.samples[1]).ravel()
     )
-    image = Imager(spot, spot.view.frame.T, axes).image([stack.samples], 1)
-    assert abs(abs(image) - abs(direct)).max() < 0.02 * abs(direct).max()
+    imager = Imager(spot, spot.view.frame.T, axes)
+    image = np.sqrt(imager.power(imager.transform([stack.samples], 1)))
+    assert abs(image - abs(direct)).max() < 0.02 * abs(direct).max()

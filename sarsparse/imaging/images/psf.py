@@ -12,7 +12,7 @@ from sarsparse.dictionary.voxels import MAX_COLUMNS, LatticeTransform
 from sarsparse.errors import InputError
 from sarsparse.geometry import LOOK_WIDTH, Aperture, aperture, fit_grid, fullest_look, unit
 from sarsparse.grid import Grid
-from sarsparse.imaging.look.heights import local_maxima
+from sarsparse.imaging.look.heights import is_peak
 from sarsparse.imaging.result import AXES
 from sarsparse.phase_history import polarizations, wavenumber
 
@@ -41,7 +41,7 @@ def point_spread(ph: xr.Dataset, grid: Grid, look_width: float = LOOK_WIDTH) -> 
     waves = _wavevectors(look.isel(pulse=look["polarization"].values == channels[0]), grid.center)
     spread = _spread(waves * grid.steps, shape, 1e-4)
     rise, profile = _height_profile(waves, view, grid.size[2])
-    lobes = local_maxima(profile)
+    lobes = np.flatnonzero(is_peak(profile))
     level, offset = max(zip(profile[lobes], rise[lobes], strict=True), default=(np.nan, np.nan))
     metres = {"units": "m"}
     return xr.Dataset(

@@ -46,30 +46,40 @@ def _unit_weights(parameters: int) -> np.ndarray:
 
 
 class Curvature:
-    """2 Re Jᴴ W J with the priors, in single precision. `matrix` holds its upper triangle."""
+    """2 Re Jᴴ W J with the priors, in single precision."""
 
     def __init__(self, fit: Fit) -> None:
-        problem, returns = fit.problem, fit.returns
         self.fit = fit
-        self.jacobian = Jacobian.of(problem, returns, fit.free)
-        self._models = []
-        if len(fit.active):
-            for part, unit in zip(problem.separable, self.jacobian.factors, strict=True):
-                amplitude = returns.amplitude.T[part.stack.channels, None].astype(np.complex64)
-                model = (unit.in_range[:, : len(returns)] * amplitude) @ unit.in_track[:, : len(returns)].T
-                self._models.append(model.reshape(part.stack.samples.shape))
 
-        count = self.jacobian.index.shape[1]
-        self.matrix = self._against(self.jacobian, len(fit.active))
-        for index, model in enumerate(self._models):
-            self.matrix[count:, count:] += problem.gains.normal(index, fit.active, model, problem.precision)
+    @cached_property
+    def jacobian(self) -> Jacobian:
+        return Jacobian.of(self.fit.problem, self.fit.returns, self.fit.free)
+
+    @cached_property
+    def _models(self) -> list[np.ndarray]:
+        """The separable echo in each stack, which the calibration's terms multiply."""
+        returns, models = self.fit.returns, []
+        for part, unit in zip(self.fit.problem.separable, self.jacobian.factors, strict=True):
+            amplitude = returns.amplitude.T[part.stack.channels, None].astype(np.complex64)
+            model = (unit.in_range[:, : len(returns)] * amplitude) @ unit.in_track[:, : len(returns)].T
+            models.append(model.reshape(part.stack.samples.shape))
+        return models
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The upper triangle."""
+        fit, problem, count = self.fit, self.fit.problem, self.jacobian.index.shape[1]
+        matrix = self._against(self.jacobian, len(fit.active))
+        for index, model in enumerate(self._models if len(fit.active) else []):
+            matrix[count:, count:] += problem.gains.normal(index, fit.active, model, problem.precision)
 
         damping = np.zeros(fit.free.shape)
         damping[:, : problem.region.dimensions] = (_STRIDE * problem.region.cell) ** -2
         damping[:, LENGTH], damping[:, HEADING] = (2 * problem.region.cell[1]) ** -2, 0.1**-2
-        diagonal = self.matrix.reshape(-1)[:: len(self.matrix) + 1]
+        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += fit.prior_precision
         diagonal[:count] += damping[fit.free]
+        return matrix
 
     def renewed(self, fit: Fit) -> "Curvature":
         """This curvature, or a new one if the noise that `fit` assumes is much different."""
@@ -93,7 +103,7 @@ class Curvature:
             _kernels.add_normal(
                 *first.products(second), other.index, own.index, *weights, other is own, block
             )
-        if self._models:
+        if len(active):
             scaled = other.weights.T * np.sqrt(problem.precision)
             for index, whitened in enumerate(problem.whitener.whitened(other.factors)):
                 model = self._models[index]
@@ -124,7 +134,9 @@ class Curvature:
     def term_variance(self) -> np.ndarray:
         """(active term,) marginal variances."""
         first = self.jacobian.index.shape[1]
-        return (_inverse(self.factor[first:, first:]) ** 2).sum(axis=0) if self._models else np.empty(0)
+        return (
+            (_inverse(self.factor[first:, first:]) ** 2).sum(axis=0) if len(self.fit.active) else np.empty(0)
+        )
 
     def absorbed(
         self, other: Jacobian, without: np.ndarray, descent: np.ndarray

@@ -13,8 +13,7 @@ _STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for
 _CAUTION = 0.07  # residual that a return is taken to lie in, over the amplitude of the strongest peak
 
 
-def refine(
-    fit: Fit, peak: float, steps: int, goal: float = np.inf) -> tuple[Fit, Curvature]:
+def refine(fit: Fit, peak: float, steps: int, goal: float = np.inf) -> tuple[Fit, Curvature]:
     """Descend until a step promises little beside a residual whose `peak` has this energy, or the cost cannot reach `goal`.
 
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when

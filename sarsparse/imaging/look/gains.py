@@ -6,6 +6,7 @@ only move or turn the whole scene are left out, since the data cannot tell them.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -29,7 +30,7 @@ class Family:
     of_channel: np.ndarray  # (channel,) 1 for a level, j for a phase
     largest: float  # rms level, nepers or radians, that a radar might have
 
-    @property
+    @cached_property
     def orders(self) -> np.ndarray:
         """(term,) 1 for the smoothest curve, 2 for the next, and so on."""
         return np.tile(np.arange(self.curves.shape[1]) + 1, self.of_pass.shape[1])
@@ -87,6 +88,10 @@ class Gains:
             self.evaluate(part.stack.pass_ids, part.stack.wavenumber, part.time) for part in response.stacks
         ]
 
+    @cached_property
+    def _squares(self) -> list[np.ndarray]:
+        return [terms**2 for terms in self.terms]
+
     def _passes(self, pass_ids: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.pass_ids, pass_ids)
 
@@ -142,9 +147,9 @@ class Gains:
     def information(self, model: Samples, precision: np.ndarray) -> np.ndarray:
         """(term,) the diagonal of the normal matrix."""
         total = np.zeros(len(self.family))
-        for part, terms, echo in zip(self.response.stacks, self.terms, model, strict=True):
+        for part, squares, echo in zip(self.response.stacks, self._squares, model, strict=True):
             channels = part.stack.channels
-            sums = (terms**2).T @ _margins(abs(echo) ** 2).T
+            sums = (_margins(abs(echo) ** 2) @ squares).T
             total += 2 * (sums * abs(self.of_channel[:, channels]) ** 2) @ precision[channels]
         return total
 
@@ -191,7 +196,8 @@ class Gains:
 
 
 def _margins(values: np.ndarray) -> np.ndarray:
-    return np.hstack([values.sum(axis=axis).reshape(len(values), -1) for axis in (3, 1)])
+    by_band = values.reshape(-1, values.shape[3]) @ np.ones(values.shape[3], values.dtype)
+    return np.hstack([sums.reshape(len(values), -1) for sums in (by_band, values.sum(axis=1))])
 
 
 def _split(margins: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

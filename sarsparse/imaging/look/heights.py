@@ -1,9 +1,9 @@
 """Height ambiguity. Few passes leave strong sidelobes along w, so returns at one u and v mimic each other."""
 
-from collections.abc import Iterator
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from sarsparse._trig import phasor
@@ -13,13 +13,27 @@ from sarsparse.imaging.look.returns import Returns
 _COLUMN = 0.6  # cells in u and v within which returns can mimic one at another height
 _UNEXPLAINED = 0.1  # share of a column's energy that fewer returns may miss, before they are fitted
 _PEAKS = 8  # of a column's image, among which fewer returns are sought
+_RIDGE = 1e-2
 _OUTLYING = 0.95  # discount on heights outside the searched region, which breaks ties between aliases
 
 
-def local_maxima(values: np.ndarray) -> np.ndarray:
-    """Positions of the interior peaks of a curve. Importing scipy.signal for this would double start-up."""
-    inner = values[1:-1]
-    return 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]))
+def is_peak(values: np.ndarray) -> np.ndarray:
+    """Marks the interior peaks along the last axis. Importing scipy.signal would double start-up."""
+    marks, inner = np.zeros(values.shape, bool), values[..., 1:-1]
+    marks[..., 1:-1] = (inner > values[..., :-2]) & (inner >= values[..., 2:])
+    return marks
+
+
+class _Columns(NamedTuple):
+    """Returns that share their u and v, and the peaks along w of their image, brightest first."""
+
+    seed: np.ndarray  # (column,) the return whose company it is
+    members: np.ndarray  # (column, return) bool
+    energy: np.ndarray  # (column,) of the members' echo
+    shape: np.ndarray  # (column, peak, SHAPES)
+    amplitude: np.ndarray  # (column, peak, channel)
+    discount: np.ndarray  # (column, peak) 0 where a column has no more peaks
+    new: np.ndarray  # (column, peak) whether no member is there
 
 
 class HeightPattern:
@@ -30,69 +44,88 @@ class HeightPattern:
         waves = np.concatenate([(s.wavenumber * s.rises).ravel() for s in stacks])
         weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
         self.region, self.step = region, region.cell[-1] / 12
-        count = int(np.ptp(region.tallest) / self.step) + 1
-        self.offsets = self.step * np.arange(-count, count + 1)
-        self.values = phasor(-np.outer(self.offsets, waves)) @ (weights / weights.sum()).astype(np.complex64)
+        self.depths = np.arange(region.tallest[0], region.tallest[1], self.step)
+        # Each offset is a coarse step plus a fine one, so that few phasors are needed.
+        steps = np.arange(int(len(self.depths) ** 0.5) + 2)
+        coarse, fine = (
+            phasor(-np.outer(size * steps, waves)) for size in self.step * np.array([len(steps), 1])
+        )
+        above = ((coarse * (weights / weights.sum())) @ fine.T).ravel().astype(np.complex64)
+        self.values = np.concatenate([above[:0:-1].conj(), above])
+        self.offsets = self.step * np.arange(1 - len(above), len(above))
 
     def lobes(self) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, m, and coherences of the sidelobes that fit in the searched region."""
-        peaks = local_maxima(abs(self.values))
+        peaks = np.flatnonzero(is_peak(abs(self.values)))
         peaks = peaks[(self.offsets[peaks] != 0) & (abs(self.offsets[peaks]) < np.ptp(self.region.depths))]
         return self.offsets[peaks], abs(self.values[peaks])
 
-    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(first, second) inner products of the responses at these w."""
-        steps = np.rint((first[:, None] - second) / self.step).astype(int)
-        return self.values.take(steps + len(self.values) // 2, mode="clip")
+    def _index(self, offsets: np.ndarray) -> np.ndarray:
+        return np.rint(offsets / self.step).astype(int) + len(self.values) // 2
 
-    def columns(self, returns: Returns) -> Iterator[tuple[int, np.ndarray]]:
+    def _between(self, heights: np.ndarray) -> np.ndarray:
+        """(column, height, height) inner products of the responses at (column, height) w."""
+        return self.values.take(self._index(heights[..., None] - heights[:, None]), mode="clip")
+
+    def _columns(self, returns: Returns) -> _Columns | None:
         """Each return in company, with those of its kind at its u and v that are not far stronger."""
-        if self.region.plane is None:
-            places, power = self.region.in_cells(returns.position)[:, :2], returns.power
-            together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
-            together &= returns.is_line == returns.is_line[:, None]
-            # One faint companion cannot help a return to pass for another.
-            company = together.sum(axis=1) + (together & (6 * power > power[:, None])).sum(axis=1)
-            for seed in np.flatnonzero(company > 3):
-                yield int(seed), np.flatnonzero(together[seed])
+        places, power = self.region.in_cells(returns.position)[:, :2], returns.power
+        together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
+        together &= returns.is_line == returns.is_line[:, None]
+        # One faint companion cannot help a return to pass for another.
+        company = together.sum(axis=1) + (together & (6 * power > power[:, None])).sum(axis=1)
+        if self.region.plane is not None or not len(seed := np.flatnonzero(company > 3)):
+            return None
+        members = together[seed]
+        weights = members * (power + 1e-30)
+        centre = weights @ returns.position / weights.sum(axis=1, keepdims=True)
+        # Columns are made equally long with returns of no amplitude.
+        index = np.argsort(~members, axis=1, kind="stable")[:, : members.sum(axis=1).max()]
+        real, heights = np.take_along_axis(members, index, axis=1), returns.position[index, 2]
+        amplitude = (returns.amplitude[index] * real[..., None]).astype(np.complex64)
 
-    def _image(self, column: Returns) -> tuple[Returns, np.ndarray, np.ndarray]:
-        """The peaks along w of the image of a column, brightest first; their discounts; and which are new."""
-        centre = np.average(column.position, axis=0, weights=column.power + 1e-30)
-        depths = np.arange(*self.region.tallest, self.step)
-        heights = depths + centre[2] - self.region.levelled(centre)[2]
-        image = self.between(heights, column.position[:, 2]) @ column.amplitude
-        discount = np.where((depths < self.region.depths[0]) | (depths > self.region.depths[1]), _OUTLYING, 1)
-        brightness = (abs(image) ** 2).sum(axis=1)
-        peaks = local_maxima(brightness)
-        peaks = peaks[np.argsort(-(brightness * discount)[peaks])][:_PEAKS]
-        shape = np.tile(column.shape[column.power.argmax()], (len(peaks), 1))
-        shape[:, :2], shape[:, 2] = centre[:2], heights[peaks]
-        new = abs(heights[peaks, None] - column.position[:, 2]).min(axis=1) > self.region.cell[2] / 2
-        return Returns(shape, image[peaks]), discount[peaks], new
+        lowest = self.depths[0] + centre[:, 2:] - self.region.levelled(centre)[:, 2:]
+        lobes = sliding_window_view(self.values, len(self.depths))
+        image = amplitude.mT @ lobes[self._index(lowest - heights).clip(0, len(lobes) - 1)]
+        brightness = (image.real**2 + image.imag**2).sum(axis=1)
+        low, high = self.region.depths
+        discount = is_peak(brightness) * np.where((self.depths < low) | (self.depths > high), _OUTLYING, 1)
+        scores = -brightness * discount
+        rows, peaks = np.arange(len(seed))[:, None], np.argpartition(scores, _PEAKS)[:, :_PEAKS]
+        peaks = peaks[rows, scores[rows, peaks].argsort()]
+
+        shape = np.repeat(returns.shape[weights.argmax(axis=1), None], _PEAKS, axis=1)
+        shape[..., :2], shape[..., 2] = centre[:, None, :2], lowest + self.step * peaks
+        near = (abs(shape[..., 2:3] - heights[:, None]) <= self.region.cell[2] / 2) & real[:, None]
+        energy = (amplitude.conj() * (self._between(heights) @ amplitude)).real.sum(axis=(1, 2))
+        tops = image[rows, :, peaks].astype(complex)
+        return _Columns(seed, members, energy, shape, tops, discount[rows, peaks], ~near.any(axis=2))
 
     def disguised(self, returns: Returns) -> Returns:
         """Where a true return may hide behind fitted ones on its sidelobes, leaving little residual."""
-        suspects = returns[:0]
-        for seed, members in self.columns(returns):
-            peaks, discount, new = self._image(returns[members])
-            best = peaks[new & (discount == 1) & (peaks.power > 0.8 * returns.power[seed])][:1]
-            apart = abs(self.region.in_cells(suspects.position[:, None] - best.position)).max(axis=2)
-            if (apart > 0.3).all():
-                suspects += best
-        return suspects
+        if not (columns := self._columns(returns)):
+            return returns[:0]
+        bright = (abs(columns.amplitude) ** 2).sum(axis=2) > 0.8 * returns.power[columns.seed, None]
+        wanted = columns.new & (columns.discount == 1) & bright
+        best = np.nonzero(wanted & (wanted.cumsum(axis=1) == 1))
+        suspects = Returns(columns.shape[best], columns.amplitude[best])
+        places = self.region.in_cells(suspects.position)
+        return suspects[~np.tril(cdist(places, places, "chebyshev") <= 0.3, -1).any(axis=1)]
 
-    def fewer(self, column: Returns) -> list[Returns]:
-        """One or two returns, not all where the column has one, that give nearly the same echo."""
-        peaks, discount, new = self._image(column)
-        heights = column.position[:, 2]
-        energy = np.vdot(column.amplitude, self.between(heights, heights) @ column.amplitude).real
-        gram = self.between(peaks.position[:, 2], peaks.position[:, 2]) + 1e-2 * np.eye(len(peaks))
-        for count in range(1, min(len(column), len(peaks) + 1, 3)):
-            sets = np.array(list(combinations(range(len(peaks)), count)))
-            amplitude = np.linalg.solve(gram[sets[:, :, None], sets[:, None]], peaks.amplitude[sets])
-            explained = (peaks.amplitude[sets].conj() * amplitude).real.sum(axis=(1, 2))
-            best = (explained * discount[sets].min(axis=1)).argmax()
-            if explained[best] > (1 - _UNEXPLAINED) * energy and new[sets[best]].any():
-                return [Returns(peaks.shape[sets[best]], amplitude[best])]
-        return []
+    def fewer(self, returns: Returns) -> dict[tuple[int, ...], Returns]:
+        """For columns of `returns`: one or two, not all where it has one, that give nearly the same echo."""
+        if not (columns := self._columns(returns)):
+            return {}
+        gram, tops = self._between(columns.shape[..., 2]) + _RIDGE * np.eye(_PEAKS), columns.amplitude
+        found = {}
+        for sets in np.column_stack(np.triu_indices(_PEAKS, 1)), np.arange(_PEAKS)[:, None]:
+            amplitude = np.linalg.solve(gram[:, sets[:, :, None], sets[:, None]], tops[:, sets])
+            explained = (tops[:, sets].conj() * amplitude).real.sum(axis=(2, 3))
+            best = (explained * columns.discount[:, sets].min(axis=2)).argmax(axis=1)
+            rows = np.arange(len(best))
+            enough = explained[rows, best] > (1 - _UNEXPLAINED) * columns.energy
+            enough &= columns.new[rows[:, None], sets[best]].any(axis=1)
+            for row in np.flatnonzero(enough & (columns.members.sum(axis=1) > sets.shape[1])):
+                members = tuple(np.flatnonzero(columns.members[row]).tolist())
+                found[members] = Returns(columns.shape[row, sets[best[row]]], amplitude[row, best[row]])
+        return found

@@ -23,6 +23,10 @@ def _variances(
     score: np.ndarray, precision: np.ndarray, orders: np.ndarray, largest: float, hurdle: float
 ) -> np.ndarray:
     """Best prior variances for measurements z = score / precision; zeros if the evidence is too weak."""
+    # Each measurement's own best variance bounds the evidence, and most families stop there.
+    squares = np.maximum(score**2 / np.maximum(precision, 1e-30), 1)
+    if (squares - 1 - np.log(squares)).sum() / 2 <= hurdle:
+        return np.zeros(len(score))
     shapes = orders ** -_DECAYS[:, None].astype(float)
     shapes /= shapes[:, : orders.max()].sum(axis=1, keepdims=True)
     options = ((largest * _FRACTIONS[:, None, None]) ** 2 * shapes).reshape(-1, len(orders))
@@ -75,8 +79,9 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
         noise.energy, returns.position, 3 if problem.region.plane is None else 7
     ) / len(problem.precision)
     crowd = np.maximum(crowd, 1) * noise.at(returns.position)
-    variances = np.zeros(2)
-    for index, column in enumerate((SLOPE, CURVE)):
+
+    def learned(index: int) -> float:
+        column = SLOPE + index
         if prior := problem.bend_variance[index]:
             bar = _KEEP
             score, precision = _measured(
@@ -86,8 +91,8 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
             bar = max(4 * _KEEP, hurdle / np.median(crowd))
             score, precision = fit.slopes[:, column], 2 * energy * _BEND_POWER[index]
         orders = np.ones(len(returns), int)
-        variances[index] = _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
+        return _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
+
     # Until the strong returns are all in, slopes would only learn to stand in for the missing ones.
     hot = temperature_for(noise.peak) > 1
-    variances[0] = problem.bend_variance[0] if hot else max(variances[0], _LEAST_SLOPE**2)
-    return variances
+    return np.array([problem.bend_variance[0] if hot else max(learned(0), _LEAST_SLOPE**2), learned(1)])

@@ -108,9 +108,12 @@ def _sheet_covariance(part: Separable, roughness: float) -> np.ndarray:
     level = part.range_waves @ [1, 0, -up[0] / up[2]]
     weights = part.stack.range_weights / np.linalg.norm(part.stack.range_weights, axis=0)
     cells = 2 * reach / part.spot.view.resolution[0]
-    shared = np.sinc((level[:, None] - level) * reach / np.pi) * np.outer(weights, weights) * cells
-    rise = part.range_waves[:, 2]
-    return shared * np.exp(-0.5 * (roughness * (rise[:, None] - rise)) ** 2)
+    level, rise = (
+        np.subtract.outer(waves, waves).astype(np.float32) for waves in (level, part.range_waves[:, 2])
+    )
+    angle = float(reach) * level + 1e-20
+    shared = np.sin(angle) / angle * np.outer(cells * weights, weights).astype(np.float32)
+    return shared * np.exp(np.maximum(-0.5 * (roughness * rise) ** 2, -60)) if roughness else shared
 
 
 class GroundFinder:

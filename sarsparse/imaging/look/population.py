@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit, softmax
 
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.returns import Returns
@@ -50,7 +50,7 @@ class Evidence:
 
 def gaussian_penalty(power: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """ln Bayes factor less the energy, for measured `power` and prior `variance` in units of the noise."""
-    return -np.log1p(variance) - power / (1 + variance)
+    return -np.log(1 + variance) - power / (1 + variance)
 
 
 @dataclass(frozen=True)
@@ -74,19 +74,9 @@ class Population:
     def flat(cls, region: Region, anchored: bool = False) -> "Population":
         copolar = region.spot.polarizations[:2] == ("HH", "VV")
         strengths, sites = _flat_strengths(), np.empty((0, region.dimensions))
+        bounces, weights = np.full(3, 1 / 3), np.empty(0)
         return cls(
-            region,
-            copolar,
-            anchored,
-            strengths,
-            np.full(3, 1 / 3),
-            0.0,
-            np.inf,
-            sites,
-            sites,
-            np.empty(0),
-            1.0,
-            1.0,
+            region, copolar, anchored, strengths, bounces, 0.0, np.inf, sites, sites, weights, 1.0, 1.0
         )
 
     def _by_bounce(self, found: Evidence) -> np.ndarray:
@@ -96,13 +86,11 @@ class Population:
             hh, vv = amplitude[:, 0], amplitude[:, 1] * np.exp(-1j * self.channel_phase)
             amplitude = np.column_stack([(hh + vv) / np.sqrt(2), (hh - vv) / np.sqrt(2), amplitude[:, 2:]])
             shares[:2, :2] += _PURITY * np.array([[1, -1], [-1, 1]])
-        power = found.norm[:, None] * abs(amplitude) ** 2
-        variance = (found.norm * self._spread(found))[:, None, None] * _STRENGTHS
-        terms = sum(
-            gaussian_penalty(channel[:, None, None], variance * share[:, None])
-            for channel, share in zip(power.T, shares.T, strict=True)
-        )
-        return terms + np.log(np.outer(self.bounces, self.strengths))
+        power = (found.norm[:, None] * abs(amplitude) ** 2).astype(np.float32)
+        strengths = (shares.T[..., None] * _STRENGTHS).astype(np.float32)
+        variance = (found.norm * self._spread(found)).astype(np.float32)[:, None, None, None] * strengths
+        terms = gaussian_penalty(power[..., None, None], variance).sum(axis=1)
+        return terms + np.log(np.outer(self.bounces, self.strengths)).astype(np.float32)
 
     def _spread(self, found: Evidence) -> np.ndarray:
         """A line's amplitude is that of the row of points, a cell apart, which it stands for."""
@@ -112,10 +100,10 @@ class Population:
         self, places: np.ndarray, sites: np.ndarray, centres: np.ndarray, widths: np.ndarray
     ) -> np.ndarray:
         """(width, place, site) density a cell. A site lends none to itself or its rivals in height."""
-        apart = cdist(places[:, :2], sites[:, :2], "sqeuclidean") > 0.6**2
-        variance = widths[:, None, None] ** 2
-        peak = (2 * np.pi * variance) ** (-self.region.dimensions / 2)
-        return apart * peak * np.exp(-0.5 * cdist(places, centres, "sqeuclidean") / variance)
+        squares = cdist(places, centres, "sqeuclidean").astype(np.float32)
+        squares[cdist(places[:, :2], sites[:, :2], "sqeuclidean") <= 0.6**2] = np.inf
+        variance = widths[:, None, None].astype(np.float32) ** 2
+        return _exp(squares * (-0.5 / variance)) * (2 * np.pi * variance) ** (-self.region.dimensions / 2)
 
     def _log_volume(self, found: Evidence) -> np.ndarray:
         """ln of the Laplace volume of the shape parameters, in cells."""
@@ -137,7 +125,7 @@ class Population:
 
     def odd_probability(self, found: Evidence) -> np.ndarray:
         """(return,) probability that VV is within a quarter turn of HH, given the channel phase."""
-        odd, _, neither = softmax(logsumexp(self._by_bounce(found), axis=2), axis=1).T
+        odd, _, neither = softmax(self._by_bounce(found).astype(float), axis=(1, 2)).sum(axis=2).T
         product = found.amplitude[:, 1] * found.amplitude[:, 0].conj() * np.exp(-1j * self.channel_phase)
         noise = np.sqrt(((abs(found.amplitude[:, :2]) ** 2).sum(axis=1) + 1 / found.norm) / (2 * found.norm))
         return odd + neither * expit(1.7 * product.real / noise)
@@ -151,7 +139,7 @@ class Population:
         shares = phased._by_bounce(found)
         # Each return that is seen stands also for those of its strength that the noise has hidden.
         seen = np.exp(-_VISIBLE / (1 + found.amplitude.shape[1] * _STRENGTHS))
-        shares = probability[:, None, None] * np.exp(shares - _log_sum(shares)[:, None, None]) / seen
+        shares = probability[:, None, None] * _exp(shares - _log_sum(shares)[:, None, None]) / seen
         counts, probability = shares.sum(axis=0), shares.sum(axis=(1, 2))
         # A lone faint return must not vouch for itself, so small counts are shrunk by one return's worth.
         totals = counts.sum(axis=0) ** 2 / (counts.sum(axis=0) + 1 / seen)
@@ -201,7 +189,12 @@ def _flat_strengths() -> np.ndarray:
     return weights / weights.sum()
 
 
+def _exp(values: np.ndarray) -> np.ndarray:
+    """With a floor that keeps single precision clear of subnormal numbers, which are slow."""
+    return np.exp(np.maximum(values, -60))
+
+
 def _log_sum(terms: np.ndarray) -> np.ndarray:
     """logsumexp over all axes but the first, without the library's overhead."""
     top = terms.max(axis=(1, 2))
-    return top + np.log(np.exp(terms - top[:, None, None]).sum(axis=(1, 2)))
+    return top + np.log(_exp(terms - top[:, None, None]).sum(axis=(1, 2)))

@@ -41,20 +41,20 @@ class Screen:
         self.axes = [
             m + step * (np.arange(n) - n // 2) for m, step, n in zip(middle, self.steps, shape, strict=True)
         ]
+        self._first, self._last = np.array([axis[0] for axis in self.axes]), np.array(shape) - 1
         self._imager = Imager(spot, region.shear, self.axes)
         # The noise is judged inside the box's own span, or half the reach if that is more, a cell apart.
         spans = np.maximum(spot.inner, spot.reach / 2)
-        self._inner = [
-            np.flatnonzero(abs(axis - axis.mean()) <= span)[::2]
+        inside = [
+            np.flatnonzero(abs(axis - axis.mean()) <= span)
             for axis, span in zip(self.axes, spans, strict=False)
         ]
+        self._inner = tuple(slice(index[0], index[-1] + 1, 2) for index in inside)
 
     def power(self, samples: Samples) -> np.ndarray:
         """(channel, u, v, depth) |⟨response, samples⟩|²."""
-        power = np.empty((len(self.region.spot.polarizations), *self._imager.shape), np.float32)
-        for channel, plane in enumerate(power):
-            np.square(np.abs(self._imager.image(samples, channel), out=plane), out=plane)
-        return power
+        imager, channels = self._imager, range(len(self.region.spot.polarizations))
+        return np.array([imager.power(imager.transform(samples, channel)) for channel in channels])
 
     def norms(self, problem: Problem) -> list[np.ndarray]:
         """responseᴴ W response as a product of one factor for each axis."""
@@ -70,7 +70,7 @@ class Screen:
     def typical(self, power: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
         """(channel, depth) mean of power / norm over the noise alone, judged by the median."""
         u, v = self._inner
-        inner = power[:, u[:, None], v] / np.outer(norms[0][u], norms[1][v])[..., None]
+        inner = power[:, u, v] / np.outer(norms[0][u], norms[1][v])[..., None]
         rows = np.ascontiguousarray(inner.reshape(len(power), -1, len(norms[2])).swapaxes(1, 2))
         middle = rows.shape[2] // 2
         return np.partition(rows, middle)[..., middle] / np.log(2) / norms[2]
@@ -82,30 +82,35 @@ class Screen:
         energy *= ((lit > _DIMMEST) / np.maximum(lit, _DIMMEST))[..., None]
         return energy
 
-    def nearest(self, positions: np.ndarray, reach: int = 0) -> np.ndarray:
-        """(position · neighbour, 3) indices of the lattice points within `reach` steps of each position."""
-        index = np.rint((self.region.levelled(positions) - [axis[0] for axis in self.axes]) / self.steps)
-        index = index.astype(int)[:, None] + np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
-        return np.clip(index, 0, [len(axis) - 1 for axis in self.axes]).reshape(-1, 3)
+    def nearest(self, positions: np.ndarray, steps: np.ndarray | int = 0) -> np.ndarray:
+        """(3, ..., position) indices of the nearest lattice points, moved by (..., 1, 1) `steps`."""
+        index = np.rint((self.region.levelled(positions) - self._first) / self.steps).astype(int) + steps
+        return np.moveaxis(np.minimum(np.maximum(index, 0), self._last), -1, 0)
 
     def around(self, energy: np.ndarray, positions: np.ndarray, reach: int) -> np.ndarray:
         """(position,) mean of `energy` within `reach` steps of each position."""
-        return energy[tuple(self.nearest(positions, reach).T)].reshape(-1, (2 * reach + 1) ** 3).mean(axis=1)
+        u, v, depth = self.nearest(positions, np.arange(-reach, reach + 1)[:, None, None])
+        index = (u[:, None, None] * energy.shape[1] + v[:, None]) * energy.shape[2] + depth
+        return energy.take(index).mean(axis=(0, 1, 2))
 
     def inside(self, energy: np.ndarray) -> np.ndarray:
         """`energy` a cell or so apart, inside the box's own span in u and v."""
-        return energy[self._inner[0]][:, self._inner[1]]
+        return energy[self._inner]
 
     def peaks(self, energy: np.ndarray, least: float, share: float) -> Peaks:
         """Local maxima of `energy` above `least`, and above `share` of the strongest near their u and v."""
         floor = np.maximum(share * maximum_filter(energy.max(axis=2), 3), least)
-        index = np.argwhere(energy >= floor[..., None])
-
-        def at(*shift: int) -> np.ndarray:
-            return energy[tuple(np.clip(index + shift, 0, np.array(energy.shape) - 1).T)]
-
         # A step in u along a level is also a step in w, which a step in depth may undo.
         lean = int(np.rint(-self.region.shear[0, 2] * self.steps[0] / self.steps[2]))
+        margin = np.array([1, 2, 1 + abs(lean)])
+        padded = np.pad(energy, np.column_stack([margin, margin]), "edge")
+        strides = np.array(padded.strides) // padded.itemsize
+        bright = np.unravel_index(np.flatnonzero(energy >= floor[..., None]), energy.shape)
+        index = (np.transpose(bright) + margin) @ strides
+
+        def at(*shift: int) -> np.ndarray:
+            return padded.take(index + strides @ shift)
+
         for shift in (0, 0, 1), (0, 1, 0), (1, 0, lean), (1, 0, 0):
             index = index[(at(0, 0, 0) >= at(*shift)) & (at(0, 0, 0) >= at(*np.negative(shift)))]
         index = index[np.argsort(-at(0, 0, 0), kind="stable")]
@@ -116,7 +121,7 @@ class Screen:
         rise, height = along_w(0)
         in_u, _ = _vertex(along_w(-1)[1], height, along_w(1)[1])
         in_v, _ = _vertex(*(np.sqrt(at(0, step, 0)) for step in (-1, 0, 1)))
-        lattice = np.column_stack([axis[i] for axis, i in zip(self.axes, index.T, strict=True)])
+        lattice = self._first + (np.transpose(np.unravel_index(index, padded.shape)) - margin) * self.steps
         position = lattice @ self.region.shear + np.column_stack([in_u, in_v, rise]) * self.steps
         breadth = np.maximum(*(np.minimum(at(0, side, 0), at(0, 2 * side, 0)) for side in (-1, 1)))
         return Peaks(self.region.confine(position), at(0, 0, 0), breadth / at(0, 0, 0))

@@ -6,9 +6,10 @@ explanations to their own neighbourhood and comparing Laplace's approximation of
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
@@ -54,7 +55,7 @@ class Simplifier:
     def __init__(self, pattern: HeightPattern, find_lines: bool) -> None:
         self.pattern, self.find_lines = pattern, find_lines
         self.close_calls: list[Alternative] = []  # that lost narrowly to the last fit
-        self._answered: list[tuple[object, np.ndarray, list[Alternative]]] = []
+        self._answered: dict[object, tuple[list[np.ndarray], list[list[Alternative]]]] = {}
 
     def simplified(
         self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population
@@ -62,11 +63,12 @@ class Simplifier:
         """The fit after every simpler explanation that the evidence prefers."""
         for _ in range(_PASSES):
             odds = population.log_odds(fitted_evidence(fit, curvature, noise))
-            tried = [
-                a
-                for question in self._questions(fit, odds, noise)
-                for a in self._answer(fit, *question, noise, population)
-            ]
+            gaps = _gaps(fit)
+            distance, tried = np.sqrt(np.vecdot(gaps, gaps)), []
+            for replaced, options in self._questions(fit, odds, noise, gaps, distance):
+                near = distance[replaced].min(axis=0) < _NEIGHBOURHOOD
+                near[replaced] = False
+                tried += self._answer(fit, replaced, options, np.flatnonzero(near), noise, population)
             tried.sort(key=lambda alternative: -alternative.log_odds)
             if not tried or tried[0].log_odds <= 0:
                 self.close_calls = tried
@@ -76,63 +78,81 @@ class Simplifier:
             )
         return fit, curvature
 
-    def _questions(self, fit: Fit, odds: np.ndarray, noise: NoiseMap) -> Iterator[tuple[np.ndarray, Options]]:
+    def _questions(
+        self, fit: Fit, odds: np.ndarray, noise: NoiseMap, gaps: np.ndarray, distance: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Options]]:
         returns, region = fit.returns, fit.problem.region
-        gaps = _gaps(fit)
-        distance = np.linalg.norm(gaps, axis=2) + np.diag(np.full(len(returns), np.inf))
+        distance = distance + np.diag(np.full(len(returns), np.inf))
         weak = np.flatnonzero((odds < 2 * SURE) & (distance.min(axis=1, initial=np.inf) < PAIR))
         for pair in sorted({tuple(sorted([index, distance[index].argmin()])) for index in weak}):
             yield np.array(pair), _merged
-        for column in sorted({tuple(members) for _, members in self.pattern.columns(returns)}):
-            if fewer := self.pattern.fewer(returns[list(column)]):
-                yield np.array(column), partial(_given, fewer)
+        for column, fewer in self.pattern.fewer(returns).items():
+            yield np.array(column), partial(_given, [fewer])
         for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
             yield np.array([line]), _split
-        for row in (
-            _rows(returns, (gaps / _ROW[: region.dimensions]).max(axis=2) < 1) if self.find_lines else []
-        ):
-            yield np.array(row), partial(_joined, noise)
+        if self.find_lines:
+            for row in _rows(
+                returns, np.all([gap < most for gap, most in zip(gaps.T, _ROW, strict=False)], axis=0)
+            ):
+                yield np.array(row), partial(_joined, noise)
 
     def _answer(
-        self, fit: Fit, replaced: np.ndarray, options: Options, noise: NoiseMap, population: Population
+        self,
+        fit: Fit,
+        replaced: np.ndarray,
+        options: Options,
+        neighbours: np.ndarray,
+        noise: NoiseMap,
+        population: Population,
     ) -> list[Alternative]:
         """The options for `replaced` that are not ruled out."""
-        returns = fit.returns
-        places = fit.problem.region.in_cells(returns.position[replaced])
-        for kind, old, answer in self._answered:
-            if (
-                kind == _kind(options)
-                and old.shape == places.shape
-                and cdist(old, places).min(axis=1).max() < _UNMOVED
-            ):
+        places = fit.problem.region.in_cells(fit.returns.position[replaced])
+        asked, answers = self._answered.setdefault((_kind(options), len(places)), ([], []))
+        if asked:
+            moves = cdist(np.concatenate(asked), places).min(axis=1).reshape(len(asked), -1).max(axis=1)
+            if moves.min() < _UNMOVED:
                 return [
-                    Alternative(replaced, a.returns, replaced[:0], a.moved[:0], a.log_odds) for a in answer
+                    Alternative(replaced, a.returns, replaced[:0], a.moved[:0], a.log_odds)
+                    for a in answers[moves.argmin()]
                 ]
-        near = np.linalg.norm(_gaps(fit)[replaced], axis=2).min(axis=0) < _NEIGHBOURHOOD
-        neighbours = np.setdiff1d(np.flatnonzero(near), replaced)
-        present = _isolated(fit, returns[replaced] + returns[neighbours])
-        level, found = noise.at(returns.position[replaced]).mean(), []
-        if choices := options(Fit(present.problem, returns[neighbours], fit.terms), returns[replaced]):
-            baseline = _log_evidence(present, Curvature(present), population, level)
-        for option in choices:
-            # No saving in parameters makes up for a cost this much higher.
-            goal = present.cost + level * (SURE + DEAREST * max(len(replaced) - len(option), 1))
-            start = Fit(present.problem, option + returns[neighbours], fit.terms)
-            other, curvature = refine(start, min(noise.peak + abs(start.cost - present.cost), 400), 10, goal)
-            gain = _log_evidence(other, curvature, population, level) - baseline
-            if gain > -SURE:
-                new, moved = other.returns[: len(option)], other.returns[len(option) :]
-                found.append(Alternative(replaced, new, neighbours, moved, gain))
+        found = _tried(fit, replaced, options, neighbours, noise, population)
         if all(alternative.log_odds < _FIRM for alternative in found):
-            self._answered.append((_kind(options), places, found))
+            asked.append(places)
+            answers.append(found)
         return found
+
+
+def _tried(
+    fit: Fit,
+    replaced: np.ndarray,
+    options: Options,
+    neighbours: np.ndarray,
+    noise: NoiseMap,
+    population: Population,
+) -> list[Alternative]:
+    old, near = fit.returns[replaced], fit.returns[neighbours]
+    present, level, found = _isolated(fit, old + near), noise.at(old.position).mean(), []
+    baseline = cache(lambda: _log_evidence(present, Curvature(present), population, level))
+    for option in options(Fit(present.problem, near, fit.terms), old):
+        # No saving in parameters makes up for a cost this much higher.
+        goal = present.cost + level * (SURE + DEAREST * max(len(old) - len(option), 1))
+        start = Fit(present.problem, option + near, fit.terms)
+        other, curvature = refine(start, min(noise.peak + abs(start.cost - present.cost), 400), 10, goal)
+        if (
+            other.cost < goal
+            and (gain := _log_evidence(other, curvature, population, level) - baseline()) > -SURE
+        ):
+            new, moved = other.returns[: len(option)], other.returns[len(option) :]
+            found.append(Alternative(replaced, new, neighbours, moved, gain))
+    return found
 
 
 def _rows(returns: Returns, adjacent: np.ndarray) -> list[tuple[int, ...]]:
     """Chains that might be one line: with the lines in them, and without, since those may be neighbours."""
     rows = set()
-    for links in (adjacent, adjacent & np.outer(~returns.is_line, ~returns.is_line)) if len(returns) else ():
-        labels = connected_components(links, directed=False)[1]
+    apart = [adjacent & np.outer(~returns.is_line, ~returns.is_line)] if returns.is_line.any() else []
+    for links in [adjacent, *apart] if len(returns) else []:
+        labels = connected_components(csr_array(links, dtype=float), connection="strong")[1]
         for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
             members = np.flatnonzero(labels == label)
             powers = np.linalg.svdvals(returns.amplitude[members]) ** 2

@@ -43,7 +43,7 @@ class NoiseMap:
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """(position,) power ratios."""
-        u, v, depth = self.screen.nearest(positions).T
+        u, v, depth = self.screen.nearest(positions)
         return self.by_depth[depth] * (1 + self.grounded[depth] * (self.terrain[u, v] - 1))
 
 
@@ -110,7 +110,7 @@ class Surveyor:
             fit = fit.under(whitener=self._plain, turn=turn)
         power = screen.power(fit.pulled)
         lit = np.maximum(np.outer(norms[0], norms[1]), 0.05)
-        self._loudest = np.maximum(self._loudest, (power.max(axis=3) / lit**2).max(axis=(1, 2)))
+        self._loudest = np.maximum(self._loudest, (power / lit[..., None] ** 2).max(axis=(1, 2, 3)))
         typical = screen.typical(power, norms) + 1e-30
         if self._finder and (
             ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0))
