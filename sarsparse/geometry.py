@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.phase_history import track_pulses, wavenumber
+from sarsparse.phase_history import Outline, wavenumber
 
 LOOK_WIDTH = 5.0  # degrees over which a return is taken to be coherent
 _COARSEST_HEIGHT_CELL = 20  # in slant-plane cells; coarser than this, the data holds no height
@@ -61,40 +61,36 @@ class Aperture:
 
 
 def _sampling_step(places: np.ndarray) -> float:
-    """The step of the grid that ascending `places` lie on, even if most of it is missing at random."""
-    gaps = np.diff(places)
+    """The step of the grid that `places` lie on, even if most of it is missing at random."""
+    ordered = np.sort(places)
+    gaps = ordered[1:] - ordered[:-1]
     return float(np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]) if len(gaps) else 0.0
 
 
-def aperture(ph: xr.Dataset, center: ArrayLike = (0, 0, 0)) -> Aperture:
-    """Frame, resolution and unambiguous extent of `ph`, taken as one coherent look at `center` (m)."""
-    groups = track_pulses(ph)
-    if not np.isfinite(ph["antenna"].values).all():
+def aperture(look: Outline, center: ArrayLike = (0, 0, 0)) -> Aperture:
+    """Frame, resolution and unambiguous extent of one coherent look at `center` (m)."""
+    if not np.isfinite(look.antenna).all():
         raise InputError("an antenna position is not a number")
-    sights = unit(ph["antenna"].values - np.asarray(center, float))
-    toward = unit(sights.mean(axis=0))
-    within = np.concatenate([sights[pulses] - sights[pulses].mean(axis=0) for pulses in groups])
-    within -= np.outer(within @ toward, toward)
-    level = np.cross([0, 0, 1], toward)
-    along = np.linalg.eigh(within.T @ within + 1e-18 * np.outer(level, level))[1][:, -1]
+    groups = look.track_pulses
+    counts = np.array([len(pulses) for pulses in groups])
+    firsts = counts.cumsum() - counts
+    sights = look.antenna.T.take(np.concatenate(groups), axis=1) - np.asarray(center, float)[:, None]
+    sights /= np.sqrt(np.einsum("ip,ip->p", sights, sights))  # (3, pulse), track after track
+    toward, middles = unit(sights.mean(axis=1)), np.add.reduceat(sights, firsts, axis=1) / counts
+    within = sights - np.repeat(middles, counts, axis=1)
+    within -= np.outer(toward, toward @ within)
+    level = np.array([-toward[1], toward[0], 0])
+    along = np.linalg.eigh(within @ within.T + 1e-18 * np.outer(level, level))[1][:, -1]
     along = along if along @ level >= 0 else -along
     frame = np.array([toward, along, np.cross(toward, along)])
 
-    index, bands, steps, gaps = ph["sample"].values, [], [], []
-    grids = np.column_stack(
-        [ph.variables[name] for name in ("start_frequency", "frequency_step", "sample_count")]
-    )
-    for pulses in groups:
-        start, step, count = grids[pulses[0]]
-        band = wavenumber(start + step * np.sort(index[index < count]))
-        bands.append(band)
-        steps.append(_sampling_step(band))
-        gaps.append(_sampling_step(np.sort(sights[pulses] @ along)))
+    aside = frame[1:] @ sights
+    bands = [wavenumber(look.frequency(pulses[0])) for pulses in groups]
     band = np.concatenate(bands)
-    spread = np.array([band.std(), *(band.mean() * (sights @ frame[1:].T).std(axis=0))])
-    rises = [sights[pulses].mean(axis=0) @ frame[2] for pulses in groups]
-    pass_gap = np.ptp(rises) / max(len(np.unique(ph["pass_id"].values)) - 1, 1)
-    sampling = np.array([max(steps), band.max() * max(gaps), band.mean() * pass_gap])
+    spread = np.array([band.std(), *(band.mean() * aside.std(axis=1))])
+    track_gap = max(map(_sampling_step, np.split(aside[0], firsts[1:])))
+    pass_gap = np.ptp(frame[2] @ middles) / max(len(look.passes) - 1, 1)
+    sampling = np.array([max(map(_sampling_step, bands)), band.max() * track_gap, band.mean() * pass_gap])
     with np.errstate(divide="ignore"):
         return Aperture(frame, 2 * np.pi / (np.sqrt(12) * spread), 2 * np.pi / sampling, float(band.mean()))
 
@@ -114,8 +110,8 @@ class Look:
         return (self.start + self.width / 2) % 360
 
 
-def split_looks(ph: xr.Dataset, width: float = LOOK_WIDTH, overlap: float = 0.0) -> list[Look]:
-    """Divide the azimuths of `ph` evenly into looks of about `width` degrees, wrapping through 0°.
+def split_looks(outline: Outline, width: float = LOOK_WIDTH, overlap: float = 0.0) -> list[Look]:
+    """Divide the azimuths evenly into looks of about `width` degrees, wrapping through 0°.
 
     Neighbours share the fraction `overlap` of their width. Looks that hold no pulses are left out.
     """
@@ -123,8 +119,7 @@ def split_looks(ph: xr.Dataset, width: float = LOOK_WIDTH, overlap: float = 0.0)
         raise InputError(f"the look width must be above 0 and at most 360 degrees, not {width}")
     if not 0 <= overlap <= 0.9:
         raise InputError(f"overlap is a fraction of the look width from 0 to 0.9, not {overlap}")
-    track_pulses(ph)
-    azimuth = ph["azimuth"].values
+    azimuth = outline.azimuth
     ordered = np.sort(azimuth)
     gaps = np.diff(ordered, append=ordered[0] + 360)
     closed = gaps.max() < min(width, LOOK_WIDTH) / 2
@@ -151,25 +146,27 @@ def split_looks(ph: xr.Dataset, width: float = LOOK_WIDTH, overlap: float = 0.0)
     return looks
 
 
-def fullest_look(ph: xr.Dataset, width: float = LOOK_WIDTH) -> xr.Dataset:
+def fullest_look(outline: Outline, width: float = LOOK_WIDTH) -> Outline:
     """The look with the most pulses, which stands for the collection."""
-    return ph.isel(pulse=max(split_looks(ph, width), key=lambda look: len(look.pulses)).pulses)
+    return outline.take(max((look.pulses for look in split_looks(outline, width)), key=len))
 
 
 def fit_grid(ph: xr.Dataset, grid: Grid, width: float = LOOK_WIDTH) -> Grid:
+    """`grid`, with a spacing that suits the fullest look of `ph` if it has none."""
+    return grid if grid.spacing else spaced(grid, aperture(fullest_look(Outline.of(ph), width), grid.center))
+
+
+def spaced(grid: Grid, view: Aperture) -> Grid:
     """`grid`, with a spacing of about 0.4 of the finest resolution if it has none."""
-    if grid.spacing:
-        return grid
-    finest = aperture(fullest_look(ph, width), grid.center).resolution.min()
+    finest = view.resolution.min()
     if not np.isfinite(finest):
         raise InputError("the data resolves nothing: it needs more than one frequency or pulse")
     return grid.with_default_spacing(float(f"{0.4 * finest:.1g}"))
 
 
-def check_unambiguous(view: Aperture, grid: Grid, ph: xr.Dataset) -> None:
-    """Refuse a box that reaches past the scene that one look, `ph`, holds without aliasing."""
-    middle = ph.sizes["pulse"] // 2
-    antenna, reference = ph["antenna"].values[middle], ph["reference_range"].values[middle]
+def check_unambiguous(view: Aperture, grid: Grid, look: Outline) -> None:
+    """Refuse a box that reaches past the scene that `look` holds without aliasing."""
+    antenna, reference = look.antenna[len(look) // 2], look.reference_range[len(look) // 2]
     corners = grid.corners
     reach = (
         abs(np.linalg.norm(antenna - corners, axis=1) - reference).max(),

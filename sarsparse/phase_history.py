@@ -9,7 +9,8 @@ Any selection along ``pulse`` or ``sample`` is again a valid Dataset.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,6 @@ from numpy.typing import ArrayLike
 from sarsparse.errors import InputError
 
 SPEED_OF_LIGHT = 299_792_458.0  # m/s
-_BAND = ["sample", "sample_count", "start_frequency", "frequency_step"]
-_ABOUT_PULSES = [*_BAND, "pass_id", "polarization", "antenna", "reference_range"]
 POLARIZATIONS = ("HH", "VV", "HV", "VH")
 
 
@@ -78,11 +77,16 @@ class Track:
     polarization: str
     pulses: np.ndarray  # (pulse,) positions in the Dataset
     samples: np.ndarray  # (sample,) positions in the Dataset
-    signal: np.ndarray  # (pulse, sample) complex64, C order; may be a view, so never write to it
+    stored: np.ndarray  # (pulse, sample) complex64; may be a view of padded rows, so never write to it
     frequency: np.ndarray  # (sample,) Hz; a uniform grid, with holes if samples were selected
     frequency_step: float  # Hz
     antenna: np.ndarray  # (pulse, 3) m
     reference_range: np.ndarray  # (pulse,) m
+
+    @property
+    def signal(self) -> np.ndarray:
+        """`stored` in C order. Any copy is made only now, so that it is in the cache when it is used."""
+        return np.ascontiguousarray(self.stored)
 
     @property
     def wavenumber(self) -> np.ndarray:
@@ -95,63 +99,118 @@ def wavenumber(frequency: ArrayLike) -> np.ndarray:
     return 4 * np.pi * np.asarray(frequency) / SPEED_OF_LIGHT
 
 
-def highest_frequency(ph: xr.Dataset) -> float:
-    """Hz."""
-    last = np.minimum(ph["sample_count"].values - 1, ph["sample"].values.max())
-    return float((ph["start_frequency"].values + last * ph["frequency_step"].values).max())
+@dataclass(frozen=True)
+class Outline:
+    """All of the Dataset but its signal, as plain arrays of the same names, which are quick to work with."""
+
+    sample: np.ndarray  # (sample,); the rest run over pulses
+    antenna: np.ndarray
+    reference_range: np.ndarray
+    azimuth: np.ndarray
+    start_frequency: np.ndarray
+    frequency_step: np.ndarray
+    sample_count: np.ndarray
+    pass_id: np.ndarray
+    polarization: np.ndarray
+
+    @classmethod
+    def of(cls, ph: xr.Dataset) -> "Outline":
+        """Refuses anything but phase history."""
+        names = [field.name for field in fields(cls)]
+        if not (isinstance(ph, xr.Dataset) and {"signal", *names} <= ph.variables.keys()):
+            raise InputError("expected phase history from sarsparse.load, from_arrays or simulate")
+        if ph.variables["signal"].dims != ("pulse", "sample") or 0 in ph.variables["signal"].shape:
+            raise InputError("the selection holds no phase history: it needs pulses and samples")
+        return cls(*(ph.variables[name].values for name in names))
+
+    def __len__(self) -> int:
+        return len(self.antenna)
+
+    def take(self, pulses: np.ndarray) -> "Outline":
+        """The outline of ascending `pulses`."""
+        if len(pulses) == len(self):
+            return self
+        return Outline(self.sample, *(getattr(self, field.name)[pulses] for field in fields(self)[1:]))
+
+    @cached_property
+    def track_pulses(self) -> list[np.ndarray]:
+        """Pulse positions of each track, by pass and then polarization."""
+        keys = (self.pass_id, self.polarization, self.start_frequency, self.frequency_step, self.sample_count)
+        changes = np.flatnonzero(np.any([key[1:] != key[:-1] for key in keys], axis=0)) + 1
+        firsts = np.append(0, changes)  # of the runs of like pulses, which are few, so only they are sorted
+        kinds = list(zip(*(key[firsts].tolist() for key in keys), strict=True))
+        numbers = {kind: number for number, kind in enumerate(sorted(set(kinds)))}
+        track = np.repeat([numbers[kind] for kind in kinds], np.diff(firsts, append=len(self)))
+        return np.split(np.argsort(track, kind="stable"), np.bincount(track).cumsum()[:-1])
+
+    @property
+    def longest_track(self) -> np.ndarray:
+        """Its pulse positions."""
+        return max(self.track_pulses, key=len)
+
+    @property
+    def passes(self) -> list[int]:
+        """The pass numbers present, ascending."""
+        return sorted({int(self.pass_id[pulses[0]]) for pulses in self.track_pulses})
+
+    @property
+    def polarizations(self) -> list[str]:
+        """The channels present, in the order HH, VV, HV, VH."""
+        present = {self.polarization[pulses[0]] for pulses in self.track_pulses}
+        return [name for name in POLARIZATIONS if name in present]
+
+    def samples_of(self, pulse: int) -> np.ndarray:
+        """Positions of the samples of a pulse that are not padding."""
+        return np.flatnonzero(self.sample < self.sample_count[pulse])
+
+    def frequency(self, pulse: int) -> np.ndarray:
+        """Hz, at `samples_of` a pulse."""
+        return self.start_frequency[pulse] + self.frequency_step[pulse] * self.sample[self.samples_of(pulse)]
+
+    @property
+    def highest_frequency(self) -> float:
+        """Hz."""
+        return float(max(self.frequency(pulses[0]).max(initial=0) for pulses in self.track_pulses))
 
 
-def polarizations(ph: xr.Dataset) -> list[str]:
-    """The channels present, in the order HH, VV, HV, VH."""
-    present = ph["polarization"].values
-    return [name for name in POLARIZATIONS if (present == name).any()]
-
-
-def track_pulses(ph: xr.Dataset) -> list[np.ndarray]:
-    """Pulse positions of each track, by pass and then polarization. Reads no samples."""
-    if not isinstance(ph, xr.Dataset) or "signal" not in ph or "antenna" not in ph:
-        raise InputError("expected phase history from sarsparse.load, from_arrays or simulate")
-    if ph.variables["signal"].dims != ("pulse", "sample") or 0 in ph.variables["signal"].shape:
-        raise InputError("the selection holds no phase history: it needs pulses and samples")
-    names = ("sample_count", "frequency_step", "start_frequency", "polarization", "pass_id")
-    keys = [ph.variables[name].values for name in names]
-    order = np.lexsort(keys)
-    changed = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
-    return np.split(order, np.flatnonzero(changed) + 1)
-
-
-def _as_slice(index: np.ndarray) -> slice | np.ndarray:
+def as_slice(index: np.ndarray) -> slice | np.ndarray:
     """A slice where the index is a run, so that in-memory samples are viewed and not copied."""
     return slice(index[0], index[-1] + 1) if (np.diff(index) == 1).all() else index
 
 
 def tracks(ph: xr.Dataset) -> Iterator[Track]:
     """Read the tracks one at a time. Dead pulses (all zero, or with a NaN or infinity) are left out."""
-    groups = track_pulses(ph)
-    about = {name: variable.values for name, variable in ph.variables.items() if name in _ABOUT_PULSES}
-    for pulses in groups:
+    outline = Outline.of(ph)
+    for pulses in outline.track_pulses:
         first = pulses[0]
-        samples = np.flatnonzero(about["sample"] < about["sample_count"][first])
+        samples = outline.samples_of(first)
         if not len(samples):
             continue
-        block = ph.variables["signal"][_as_slice(pulses), _as_slice(samples)]
-        signal = np.ascontiguousarray(block.values, np.complex64)
-        parts = signal.view(np.float32)
-        peak = np.maximum(parts.max(axis=1), -parts.min(axis=1))
-        live = np.isfinite(peak) & (peak > 0)
+        signal = np.asarray(ph.variables["signal"][as_slice(pulses), as_slice(samples)].values, np.complex64)
+        if signal.strides[1] != signal.itemsize:
+            signal = signal.copy()
+        live = _live(signal.view(np.float32))
         if not live.any():
             continue
         if not live.all():
             pulses, signal = pulses[live], signal[live]
-        step = float(about["frequency_step"][first])
         yield Track(
-            pass_id=int(about["pass_id"][first]),
-            polarization=str(about["polarization"][first]),
+            pass_id=int(outline.pass_id[first]),
+            polarization=str(outline.polarization[first]),
             pulses=pulses,
             samples=samples,
-            signal=signal,
-            frequency=about["start_frequency"][first] + step * about["sample"][samples],
-            frequency_step=step,
-            antenna=about["antenna"][pulses],
-            reference_range=about["reference_range"][pulses],
+            stored=signal,
+            frequency=outline.frequency(first),
+            frequency_step=float(outline.frequency_step[first]),
+            antenna=outline.antenna[pulses],
+            reference_range=outline.reference_range[pulses],
         )
+
+
+def _live(parts: np.ndarray) -> np.ndarray:
+    """(pulse,) whether each row is finite and not all zero. Its sum settles that for nearly all."""
+    total = np.einsum("ps->p", parts)
+    live = np.isfinite(total) & (total != 0)
+    doubted = parts[~live]
+    live[~live] = np.isfinite(doubted).all(axis=1) & doubted.any(axis=1)
+    return live

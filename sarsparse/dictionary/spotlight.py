@@ -21,7 +21,7 @@ from sarsparse.dictionary.quadrature import Quadrature, node_count, quadrature
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture, aperture, check_unambiguous, unit
 from sarsparse.grid import Grid
-from sarsparse.phase_history import POLARIZATIONS, Track, highest_frequency, tracks, wavenumber
+from sarsparse.phase_history import POLARIZATIONS, Outline, Track, tracks, wavenumber
 
 GUARD_CELLS = 6  # resolution cells kept round the box, so that its neighbours can be modelled
 MAX_SAMPLES = 20_000_000
@@ -114,20 +114,34 @@ class Spotlight:
         return replace(self.with_samples(samples), scale=self.scale * levels)
 
 
-def spotlight(
-    ph: xr.Dataset, grid: Grid, guard: float = GUARD_CELLS, loaded: list[Track] | None = None
-) -> Spotlight:
-    """Spotlight `ph`, taken as one look, to the box of `grid` and `guard` resolution cells round it.
+def spotlight(ph: xr.Dataset, grid: Grid, guard: float = GUARD_CELLS) -> Spotlight:
+    """Spotlight `ph`, taken as one look, to the box of `grid` and `guard` resolution cells round it."""
+    return spotlight_tracks(aim(Outline.of(ph), grid, guard), tracks(ph))
 
-    `loaded` is `list(tracks(ph))`, for callers who spotlight one reading to several boxes.
-    """
+
+@dataclass(frozen=True)
+class Aim:
+    """What the geometry alone settles of a spotlight. The first five are as in `Spotlight`."""
+
+    center: np.ndarray
+    view: Aperture
+    standoff: float
+    inner: np.ndarray
+    reach: np.ndarray
+    spans: np.ndarray  # (2, 2) half-widths of the nodes and of the box: m in range, rad along the track
+    pulses: int  # in the look, dead ones included
+
+
+def aim(look: Outline, grid: Grid, guard: float = GUARD_CELLS) -> Aim:
+    """Aim a spotlight, or refuse a box that `look` cannot hold. Reads no samples."""
     center = np.array(grid.center)
-    view = aperture(ph, center)
+    view = aperture(look, center)
     if not np.isfinite(view.resolution[:2]).all():
         raise InputError("the look needs more than one pulse and more than one frequency")
-    check_unambiguous(view, grid, ph)
-    antenna = (ph["antenna"].values - center) @ view.frame.T
-    standoff = float(np.linalg.norm(antenna, axis=1).mean())
+    check_unambiguous(view, grid, look)
+    offsets = np.ascontiguousarray(look.antenna.T) - center[:, None]
+    distance = np.sqrt(np.einsum("ip,ip->p", offsets, offsets))
+    sights, standoff = offsets / distance, float(distance.mean())
     corners = (grid.corners - center) @ view.frame.T
     if standoff < 4 * np.linalg.norm(corners, axis=1).max():
         raise InputError(
@@ -135,11 +149,10 @@ def spotlight(
         )
     inner = abs(corners[:, :2]).max(axis=0)
     reach = np.minimum(inner + guard * view.resolution[:2], view.extent[:2] / 2)
-    limits = np.minimum(
-        node_limits(unit(antenna), inner, reach, np.linalg.norm(corners[0]).item()), view.extent[:2] / 2
-    )
+    limits = node_limits((view.frame @ sights).T, inner, reach, np.linalg.norm(corners[0]).item())
+    limits = np.minimum(limits, view.extent[:2] / 2)
     cells = 2 * limits / view.resolution[:2]
-    needed = cells.prod() * len(np.unique(ph["pass_id"].values))
+    needed = cells.prod() * len(look.passes)
     if needed > MAX_SAMPLES:
         raise InputError(
             f"the box needs {needed:.3g} samples a channel ({needed * 2e-7:.3g} GB to solve) and the limit "
@@ -147,17 +160,26 @@ def spotlight(
         )
 
     # A bound on the wavenumber along the ground, for all tracks alike so that their nodes line up.
-    level = np.hypot(*unit(antenna @ view.frame).T[:2]).max()
-    spans = np.array([limits, inner]) * [1, level * wavenumber(highest_frequency(ph))]
-    pieces = [_decimate(track, center, view, *spans) for track in (loaded or tracks(ph))]
+    level = np.sqrt(1 - (sights[2] ** 2).min())
+    spans = np.array([limits, inner]) * [1, level * wavenumber(look.highest_frequency)]
+    return Aim(center, view, standoff, inner, reach, spans, len(look))
+
+
+def spotlight_tracks(aimed: Aim, loaded: Iterable[Track]) -> Spotlight:
+    """The spotlight of the tracks of the look that was `aimed`."""
+    center, view = aimed.center, aimed.view
+    pieces = [_decimate(track, center, view, *aimed.spans) for track in loaded]
     if not pieces:
         raise InputError(f"every pulse of the look at azimuth {view.azimuth:.0f}° is zero or not a number")
     names = tuple(name for name in POLARIZATIONS if any(piece.polarization == name for piece in pieces))
     counts = np.array([sum(piece.count for piece in pieces if piece.polarization == name) for name in names])
     peaks = np.array([max(abs(p.samples).max() for p in pieces if p.polarization == name) for name in names])
-    dead = ph.sizes["pulse"] - sum(piece.track.basis.shape[1] for piece in pieces)
+    dead = aimed.pulses - sum(piece.track.basis.shape[1] for piece in pieces)
     stacks = _stacks(pieces, names, counts)
-    return Spotlight(center, view, standoff, inner, reach, names, counts**-0.5, dead, stacks).rescaled(peaks)
+    spot = Spotlight(
+        center, view, aimed.standoff, aimed.inner, aimed.reach, names, counts**-0.5, dead, stacks
+    )
+    return spot.rescaled(peaks)
 
 
 def node_limits(sights: np.ndarray, inner: np.ndarray, reach: np.ndarray, depth: float) -> np.ndarray:

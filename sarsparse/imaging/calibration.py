@@ -14,13 +14,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from sarsparse._trig import phasor
-from sarsparse.dictionary.spotlight import Spotlight, spotlight
+from sarsparse.dictionary.spotlight import Spotlight, aim, spotlight_tracks
 from sarsparse.errors import InputError
 from sarsparse.geometry import aperture, split_looks, unit
 from sarsparse.grid import Grid
 from sarsparse.imaging.look.search import solve
 from sarsparse.imaging.look.summary import PLACES, gain_tables
-from sarsparse.phase_history import SPEED_OF_LIGHT, Track, polarizations, tracks
+from sarsparse.phase_history import SPEED_OF_LIGHT, Outline, Track, tracks
 
 _SEARCH = 4.0  # resolution cells either side of a stated position within which the reference is sought
 _BOX = 36.0  # cells across the box round it, which has to hold the echoes of the passband's ripple
@@ -61,11 +61,11 @@ def calibrate(
         `reference_snr_db` (azimuth), for each look that saw a reference.
     """
     places, sign = _checked(reflectors, radius, bounce)
-    looks, names, passes = split_looks(ph), polarizations(ph), np.unique(ph["pass_id"].values)
+    outline = Outline.of(ph)
+    looks, names, passes = split_looks(outline), outline.polarizations, np.unique(outline.pass_id)
     seen: dict[float, list[_Sighting]] = {}
     for done, look in enumerate(looks, 1):
-        part = ph.isel(pulse=look.pulses)
-        loaded = list(tracks(part))
+        part, loaded = outline.take(look.pulses), list(tracks(ph.isel(pulse=look.pulses)))
         if loaded and np.isfinite(aperture(part).resolution[:2]).all():
             found = (_sight(part, loaded, place, radius, sign) for place in places)
             if clear := [sighting for sighting in found if sighting.snr_db > _LEAST_SNR_DB]:
@@ -110,12 +110,12 @@ def _checked(reflectors: ArrayLike, radius: float, bounce: str | None) -> tuple[
     return places, -1 if bounce == "even" or (bounce is None and radius) else 1
 
 
-def _sight(look: xr.Dataset, loaded: list[Track], place: np.ndarray, radius: float, sign: int) -> _Sighting:
+def _sight(look: Outline, loaded: list[Track], place: np.ndarray, radius: float, sign: int) -> _Sighting:
     """Find the reference at its stated height, adding passes in power since their phases are unknown."""
     view = aperture(look, place)
     cell = view.resolution[:2].max()
     box = Grid(place + radius * unit(view.frame[0] * [1, 1, 0]), (_BOX * cell, _BOX * cell, 0))
-    spot = spotlight(look, box, loaded=loaded)
+    spot = spotlight_tracks(aim(look, box), loaded)
     level = view.frame.T[:2]  # east and north in the look's frame
     parts = [(stack, stack.wavevectors @ level.T, stack.samples * stack.weights) for stack in spot.stacks]
 

@@ -13,7 +13,7 @@ from sarsparse.imaging.l1 import solve_l1
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.search import solve
 from sarsparse.imaging.look.summary import PLACES, match_radius, summarise
-from sarsparse.imaging.result import look_result
+from sarsparse.imaging.result import LookResult, look_result
 from sarsparse.imaging.views import views
 
 METHODS = ("fbmp", "l1")
@@ -49,7 +49,7 @@ def solve_look(
     shown: Grid,
     solver: Solver,
     calibration: xr.Dataset | None = None,
-) -> xr.Dataset:
+) -> LookResult:
     """The result of look number `index` for the box of `grid`, with its views on `shown`."""
     view, passes, plane = spot.view, spot.pass_ids, Region.around(spot, grid).plane
     of_pass, of_band = np.zeros((len(spot.polarizations), len(passes))), np.zeros(len(PLACES))
@@ -82,10 +82,7 @@ def solve_look(
         "dead_pulses": spot.dead_pulses,
         **views(spot, residual, shown),
     }
-    axes = {
-        f"view_{name}": (f"view_{name}", axis, {"units": "m"})
-        for name, axis in zip("xyz", shown.axes, strict=True)
-    }
+    axes = {f"view_{name}": axis for name, axis in zip("xyz", shown.axes, strict=True)}
     return look_result(
         index, values, {"polarization": list(spot.polarizations), "pass_id": passes, "place": PLACES, **axes}
     )

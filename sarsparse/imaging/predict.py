@@ -1,7 +1,5 @@
 """From a result back to phase history, and to whole scenes drawn from its posterior."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,19 +8,18 @@ from sarsparse.dictionary.spotlight import Spotlight, Stack
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture, unit
 from sarsparse.grid import Grid
+from sarsparse.imaging.findings.tables import check_result, settings
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.result import AXES
-from sarsparse.phase_history import track_pulses, wavenumber
+from sarsparse.phase_history import Outline, wavenumber
 
 _OVERHANG = 1.25  # half-looks from a look's middle beyond which it says nothing of a pulse
 
 
 def _box(result: xr.Dataset) -> Grid:
-    if not isinstance(result, xr.Dataset) or "component_position" not in result:
-        raise InputError("expected a result of sarsparse.reconstruct")
-    settings = json.loads(result.attrs["settings"])
-    return Grid(settings["center"], settings["size"])
+    check_result(result)
+    return Grid(settings(result)["center"], settings(result)["size"])
 
 
 def predict(result: xr.Dataset, ph: xr.Dataset) -> xr.Dataset:
@@ -31,38 +28,35 @@ def predict(result: xr.Dataset, ph: xr.Dataset) -> xr.Dataset:
     Only the pulses and frequencies of `ph` are used, so they may be ones that the fit never saw. Each
     pulse is predicted by its nearest look. The model holds the box and the returns just round it.
     """
-    center, groups = np.array(_box(result).center), track_pulses(ph)
+    center, outline = np.array(_box(result).center), Outline.of(ph)
     frames = result["look_frame"].values
-    sights = unit(ph["antenna"].values - center)
+    sights = unit(outline.antenna - center)
     nearest = (sights @ frames[:, 0].T).argmax(axis=1)
     half_look = np.pi / (result["look_wavenumber"] * result["resolution"][:, 1]).values
     time = np.vecdot(sights, frames[nearest, 1]) / half_look[nearest]
     if (far := (abs(time) > _OVERHANG) | (np.vecdot(sights, frames[nearest, 0]) < 0)).any():
-        raise InputError(f"the result has no look at azimuth {ph['azimuth'].values[far][0]:.1f}°")
+        raise InputError(f"the result has no look at azimuth {outline.azimuth[far][0]:.1f}°")
 
     signal = np.zeros((ph.sizes["pulse"], ph.sizes["sample"]), np.complex64)
     for index in np.unique(nearest):
         look = result.isel(look=index, component=result["component_look"] == result["look"].values[index])
-        for track in groups:
+        for track in outline.track_pulses:
             if len(pulses := track[nearest[track] == index]):
-                samples = ph["sample"].values < ph["sample_count"].values[pulses[0]]
-                part = ph.drop_vars("signal").isel(pulse=pulses, sample=samples)
-                signal[np.ix_(pulses, samples)] = _echo(look, part, center, time[pulses])
+                echo = _echo(look, outline.take(pulses), center, time[pulses])
+                signal[np.ix_(pulses, outline.samples_of(pulses[0]))] = echo
     predicted = ph.assign(signal=(("pulse", "sample"), signal, ph["signal"].attrs))
     return predicted.drop_attrs(deep=False).assign_attrs(source="predicted")
 
 
-def _echo(look: xr.Dataset, track: xr.Dataset, center: np.ndarray, time: np.ndarray) -> np.ndarray:
+def _echo(look: xr.Dataset, track: Outline, center: np.ndarray, time: np.ndarray) -> np.ndarray:
     """(pulse, sample) of one track, through a spotlight whose nodes are the track's own samples."""
-    name, pass_id = track["polarization"].values[0], track["pass_id"].values[0]
+    name, pass_id = track.polarization[0], track.pass_id[0]
     if name not in look["polarization"].values:
         raise InputError(f"the result has no polarization {name}")
     view = Aperture(
         look["look_frame"].values, look["resolution"].values, np.empty(0), look["look_wavenumber"].item()
     )
-    first = track.isel(pulse=0)
-    band = wavenumber((first["start_frequency"] + first["frequency_step"] * first["sample"]).values)
-    antenna = (track["antenna"].values - center) @ view.frame.T
+    band, antenna = wavenumber(track.frequency(0)), (track.antenna - center) @ view.frame.T
     ones, none = np.ones((len(band), len(antenna))), np.empty(0)
     stack = Stack(
         np.array([0]),
@@ -87,7 +81,7 @@ def _echo(look: xr.Dataset, track: xr.Dataset, center: np.ndarray, time: np.ndar
         Returns(np.column_stack([apparent, *shape, heading]), baseband[:, None] / scale)
     )
 
-    log_gain = -1j * np.outer(np.linalg.norm(antenna, axis=1) - track["reference_range"].values, band)
+    log_gain = -1j * np.outer(np.linalg.norm(antenna, axis=1) - track.reference_range, band)
     if pass_id in look["pass_id"].values:
         own, places = look.sel(pass_id=pass_id, polarization=name), look["place"].values
         across = (band - view.wavenumber) * view.resolution[0] / np.pi

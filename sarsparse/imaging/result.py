@@ -120,7 +120,16 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "view_side": (("layer", "view_x", "view_z"), "1", "magnitude, largest over y, channels and looks"),
     "view_front": (("layer", "view_y", "view_z"), "1", "magnitude, largest over x, channels and looks"),
 }
+VIEW_VARIABLES = [name for name, (dims, *_) in VARIABLES.items() if "layer" in dims]
+_FIXED_LABELS = {
+    "axis": AXES,
+    "other_axis": AXES,
+    "look_axis": ["range", "cross_range", "normal"],
+    "layer": LAYERS,
+}
 _FILL = {"b": False, "i": -1, "U": ""}
+
+LookResult = dict[str, np.ndarray]  # the variables of one look, and the labels of its dimensions
 
 
 def described(name: str, values: Any) -> xr.Variable:
@@ -134,66 +143,59 @@ def named_bounce(odd_probability: np.ndarray) -> np.ndarray:
     return np.select([odd_probability > _TOLD, odd_probability < 1 - _TOLD], ["odd", "even"], "")
 
 
-def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
+def look_result(index: int, values: dict[str, Any], coords: dict[str, Any]) -> LookResult:
     """One look's result. The look's own values come without its dimension; those not given are NaN."""
     sizes = {"axis": 3, "other_axis": 3, "hypothesis": 1}
     given = {name: np.asarray(value) for name, value in values.items()}
     given |= {name: value[None] for name, value in given.items() if VARIABLES[name][0][0] == _L}
     for name, value in given.items():
         sizes |= zip(VARIABLES[name][0], value.shape, strict=True)
-    variables = {}
     for name, (dims, *_) in VARIABLES.items():
-        if name in given or (dims and dims[0] in (_S, _C, _L, _R) and not name.startswith("fused")):
-            value = given[name] if name in given else np.full([sizes[dim] for dim in dims], np.nan)
-            variables[name] = described(name, value)
-    fixed = {
-        "axis": AXES,
-        "other_axis": AXES,
-        "look_axis": ["range", "cross_range", "normal"],
-        "layer": LAYERS,
-    }
-    return xr.Dataset(variables, {_L: [index], **fixed, **coords})
+        if name not in given and dims[:1] in ((_S,), (_C,), (_L,), (_R,)) and not name.startswith("fused"):
+            given[name] = np.full([sizes[dim] for dim in dims], np.nan)
+    return given | {name: np.asarray(labels) for name, labels in ({_L: [index]} | coords).items()}
 
 
-def join_looks(looks: Sequence[xr.Dataset]) -> xr.Dataset:
+def join_looks(looks: Sequence[LookResult]) -> xr.Dataset:
     """One Dataset from the results of single looks, with groups and components numbered through."""
-    first = looks[0]
-    channels = {name for look in looks for name in look[_P].values}
+    channels = {name for look in looks for name in look[_P]}
     labels: dict[str, Any] = {
         _P: [name for name in POLARIZATIONS if name in channels],
-        "pass_id": np.unique(np.concatenate([look["pass_id"].values for look in looks])),
+        "pass_id": np.unique(np.concatenate([look["pass_id"] for look in looks])),
     }
-    sizes = {dim: max(look.sizes[dim] for look in looks) for dim in ("slot", "hypothesis")}
-    components = np.cumsum([0, *(look.sizes[_C] for look in looks)])
-    groups = np.cumsum([0, *(look["component_group"].values.max(initial=-1) + 1 for look in looks)])
+    places = [
+        {dim: np.flatnonzero(np.isin(full, look[dim])) for dim, full in labels.items()} for look in looks
+    ]
+    sizes = {dim: len(full) for dim, full in labels.items()}
+    for dim, name in (("slot", "rival_members"), ("hypothesis", "hypothesis_probability")):
+        sizes[dim] = max(look[name].shape[1] for look in looks)
+    components = np.cumsum([0, *(len(look["component_group"]) for look in looks)])
+    groups = np.cumsum([0, *(look["component_group"].max(initial=-1) + 1 for look in looks)])
     shifts = dict.fromkeys(("source", "rival_members"), components)
     shifts |= dict.fromkeys(("group", "component_group", "rival_group"), groups)
-    places = [
-        {dim: np.flatnonzero(np.isin(full, look[dim].values)) for dim, full in labels.items()}
-        for look in looks
-    ]
-    sizes |= {dim: len(full) for dim, full in labels.items()}
 
     variables = {}
-    for name, variable in first.data_vars.items():
-        dims = [str(dim) for dim in variable.dims]
-        parts = [
-            _widened(look.variables[name].values, dims, sizes, own)
-            for look, own in zip(looks, places, strict=True)
-        ]
+    for name in filter(looks[0].__contains__, VARIABLES):
+        dims = VARIABLES[name][0]
+        parts = [_widened(look[name], dims, sizes, own) for look, own in zip(looks, places, strict=True)]
         if name in shifts:
             parts = [
                 np.where(part < 0, part, part + shift)
                 for part, shift in zip(parts, shifts[name], strict=False)
             ]
-        joined = reduce(np.maximum, parts) if dims[0] == "layer" else np.concatenate(parts)
-        variables[name] = (dims, joined, variable.attrs)
-    coords = {name: coord.variable for name, coord in first.coords.items()} | labels
-    return xr.Dataset(variables, coords | {_L: np.concatenate([look[_L].values for look in looks])})
+        joined = reduce(np.maximum, parts) if name in VIEW_VARIABLES else np.concatenate(parts)
+        variables[name] = described(name, joined)
+    own = {
+        name: (name, values, {"units": "m"} if name.startswith("view_") else {})
+        for name, values in looks[0].items()
+        if name not in VARIABLES
+    }
+    numbers = np.concatenate([look[_L] for look in looks])
+    return xr.Dataset(variables, own | labels | _FIXED_LABELS | {_L: numbers})
 
 
 def _widened(
-    values: np.ndarray, dims: list[str], sizes: dict[str, int], places: dict[str, np.ndarray]
+    values: np.ndarray, dims: Sequence[str], sizes: dict[str, int], places: dict[str, np.ndarray]
 ) -> np.ndarray:
     """`values` padded to `sizes`, with what it has put at `places` or else first."""
     shape = tuple(sizes.get(dim, count) for dim, count in zip(dims, values.shape, strict=True))

@@ -10,7 +10,7 @@ from scipy.io import savemat
 from sarsparse.errors import InputError
 from sarsparse.io.files import PathLike, atomic, refuse_existing
 from sarsparse.io.selection import whole_degrees
-from sarsparse.phase_history import track_pulses
+from sarsparse.phase_history import Outline
 
 
 def write_gotcha(ph: xr.Dataset, folder: PathLike, overwrite: bool = False) -> list[Path]:
@@ -19,7 +19,7 @@ def write_gotcha(ph: xr.Dataset, folder: PathLike, overwrite: bool = False) -> l
     Positions are rounded to float32, and ``r0`` is their distance from the origin. What the reference range
     differs from that distance by goes in ``af.r_correct``, so the rounding does not disturb the phase.
     """
-    plan = _plan(ph, Path(folder).expanduser())
+    plan = _plan(Outline.of(ph), Path(folder).expanduser())
     if not overwrite:
         for path in plan:
             refuse_existing(path)
@@ -29,20 +29,20 @@ def write_gotcha(ph: xr.Dataset, folder: PathLike, overwrite: bool = False) -> l
     return list(plan)
 
 
-def _plan(ph: xr.Dataset, folder: Path) -> dict[Path, np.ndarray]:
+def _plan(outline: Outline, folder: Path) -> dict[Path, np.ndarray]:
     """The pulses of each file."""
     plan = {}
-    for pulses in track_pulses(ph):
-        number, channel = ph["pass_id"].values[pulses[0]], ph["polarization"].values[pulses[0]]
+    for pulses in outline.track_pulses:
+        number, channel = outline.pass_id[pulses[0]], outline.polarization[pulses[0]]
         if not 0 <= number < 1_000_000:
             raise InputError(f"the name of a Gotcha file cannot hold the pass number {number}")
-        degrees = whole_degrees(ph["azimuth"].values[pulses])
+        degrees = whole_degrees(outline.azimuth[pulses])
         for degree in np.unique(degrees):
             path = folder / f"pass{number}/{channel}/data_3dsar_pass{number}_az{degree + 1:03d}_{channel}.mat"
             if path in plan:
                 raise InputError(f"the pulses of {path.name} would differ in frequency: use save instead")
             plan[path] = pulses[degrees == degree]
-    if len(set(np.diff(ph["sample"].values))) != 1 or ph["sample"].values[1] < ph["sample"].values[0]:
+    if len(set(np.diff(outline.sample))) != 1 or outline.sample[1] < outline.sample[0]:
         raise InputError("a Gotcha file needs two or more evenly rising frequencies: use save instead")
     return plan
 

@@ -1,12 +1,14 @@
 """What a collection holds, what it lacks and what it can resolve, in words."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import xarray as xr
 
-from sarsparse import geometry, phase_history
+from sarsparse import geometry
 from sarsparse.io.selection import degrees_in_words, passes_in_words, whole_degrees
+from sarsparse.phase_history import Outline, tracks
 
 _BLOCK_PULSES = 4096  # read at a time to count dead pulses
 
@@ -66,25 +68,24 @@ def _counted(count: int, noun: str) -> str:
 
 def describe(ph: xr.Dataset) -> Summary:
     """Summarize phase history. It reads every sample once, a block at a time, to count the dead pulses."""
-    view = geometry.aperture(geometry.fullest_look(ph))
+    outline = Outline.of(ph)
+    view = geometry.aperture(geometry.fullest_look(outline))
     height = (
         (view.height_resolution, view.extent[2] * abs(view.frame[2, 2]))
         if view.measures_height
         else (np.inf,) * 2
     )
-    index = np.sort(ph["sample"].values)
-    counts = index.searchsorted(ph["sample_count"].values)
-    start, step = ph["start_frequency"].values, ph["frequency_step"].values
+    bands = [outline.frequency(pulses[0]) for pulses in outline.track_pulses]
     return Summary(
         source_format=ph.attrs.get("source_format", "memory"),
         files=len(ph.attrs.get("inputs", "").splitlines()),
-        passes=tuple(np.unique(ph["pass_id"].values).tolist()),
-        polarizations=tuple(phase_history.polarizations(ph)),
+        passes=tuple(outline.passes),
+        polarizations=tuple(outline.polarizations),
         pulses=ph.sizes["pulse"],
-        dead_pulses=count_dead_pulses(ph),
-        samples=(int(counts.min()), int(counts.max())),
-        frequency=(float((start + step * index[0]).min()), float((start + step * index[counts - 1]).max())),
-        azimuth=degrees_in_words(_covered(ph["azimuth"].values)),
+        dead_pulses=_dead_pulses(ph),
+        samples=(min(map(len, bands)), max(map(len, bands))),
+        frequency=(float(np.concatenate(bands).min()), outline.highest_frequency),
+        azimuth=degrees_in_words(_covered(outline.azimuth)),
         elevation=(float(ph["elevation"].min()), float(ph["elevation"].max())),
         resolution=(*view.resolution[:2].tolist(), float(height[0])),
         extent=(*view.extent[:2].tolist(), float(height[1])),
@@ -93,22 +94,20 @@ def describe(ph: xr.Dataset) -> Summary:
     )
 
 
-def count_dead_pulses(ph: xr.Dataset) -> int:
+def _dead_pulses(ph: xr.Dataset) -> int:
     """How many pulses `phase_history.tracks` leaves out."""
     blocks = (
         ph.isel(pulse=slice(first, first + _BLOCK_PULSES))
         for first in range(0, ph.sizes["pulse"], _BLOCK_PULSES)
     )
-    return ph.sizes["pulse"] - sum(
-        len(track.pulses) for block in blocks for track in phase_history.tracks(block)
-    )
+    return ph.sizes["pulse"] - sum(len(track.pulses) for block in blocks for track in tracks(block))
 
 
 def _covered(azimuth: np.ndarray) -> set[int]:
     """The whole degrees that hold a pulse, or lie between two that are no further apart than usual."""
     ordered = np.unique(azimuth)
-    steps = np.diff(ordered, append=ordered[0] + 360)
-    covered = set(np.unique(whole_degrees(ordered)).tolist())
+    steps = np.append(ordered[1:], ordered[0] + 360) - ordered
+    covered = set(np.flatnonzero(np.bincount(whole_degrees(ordered))).tolist())
     if len(ordered) > 2:
         for index in np.flatnonzero((steps > 1) & (steps < 1.5 * np.median(steps))):
             covered.update(whole_degrees(ordered[index] + np.arange(steps[index])).tolist())
@@ -117,17 +116,13 @@ def _covered(azimuth: np.ndarray) -> set[int]:
 
 def coverage_gaps(ph: xr.Dataset) -> list[str]:
     """What the data lacks, a phrase for each gap; empty if there is none. Reads no samples."""
-    passes, channels = ph["pass_id"].values, phase_history.polarizations(ph)
-    numbers = np.unique(passes).tolist()
-    azimuth = ph["azimuth"].values
-    is_channel = {name: ph["polarization"].values == name for name in channels}
-    covered = {
-        (number, name): _covered(azimuth[mine])
-        if (mine := is_channel[name] & (passes == number)).any()
-        else set()
-        for number in numbers
-        for name in channels
-    }
+    outline = Outline.of(ph)
+    numbers, channels = outline.passes, outline.polarizations
+    azimuths: dict[tuple[int, str], list[np.ndarray]] = {key: [] for key in product(numbers, channels)}
+    for pulses in outline.track_pulses:
+        key = int(outline.pass_id[pulses[0]]), str(outline.polarization[pulses[0]])
+        azimuths[key].append(outline.azimuth[pulses])
+    covered = {key: _covered(np.concatenate(parts)) if parts else set() for key, parts in azimuths.items()}
     anywhere = set().union(*covered.values())
     gaps = [f"{ph.attrs['absent']} (asked for, but not in the data)"] if "absent" in ph.attrs else []
     if holes := _holes(anywhere):

@@ -4,10 +4,9 @@ import json
 
 import numpy as np
 import pytest
-import xarray as xr
 
 from sarsparse.geometry import direction
-from sarsparse.imaging.result import LAYERS, VARIABLES, join_looks
+from sarsparse.imaging.result import VARIABLES, join_looks
 
 NORMAL = direction(180, 45)  # of the slant plane, for a radar at azimuth 0° and elevation 45°
 SIGMA = 0.02
@@ -89,11 +88,9 @@ def make_look(groups, index=0):
         "view_y": np.linspace(-4, 4, 81),
         "view_z": np.linspace(-1, 3, 41),
     }
-    dims = {name: VARIABLES[name][0] for name in values}
-    return xr.Dataset(
-        {name: (dims[name], [value] if dims[name][0] == "look" else value) for name, value in values.items()},
-        {"look": [index], "layer": LAYERS, "polarization": ["HH", "VV"], "pass_id": [1, 2], **axes},
-    )
+    values = {name: [value] if VARIABLES[name][0][0] == "look" else value for name, value in values.items()}
+    labels = {"look": [index], "polarization": ["HH", "VV"], "pass_id": [1, 2], **axes}
+    return {name: np.asarray(value) for name, value in (values | labels).items()}
 
 
 def make_result(*looks, method="fbmp", **attrs):

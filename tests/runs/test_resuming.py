@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pytest
-import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,15 +56,12 @@ def test_only_unchanged_looks_are_taken_up(folder, grid, solved, tmp_path):
 
 @given(place=st.floats(0, 1, exclude_max=True), cut=st.booleans())
 def test_a_damaged_checkpoint_is_never_misread(tmp_path_factory, place, cut):
-    look = xr.Dataset(
-        {"a": ("row", np.arange(50) * 1j, {"units": "m"}), "none": (("no", "axis"), np.zeros((0, 2)))},
-        {"axis": ["x", "y"]},
-    )
+    look = {"a": np.arange(50) * 1j, "none": np.zeros((0, 2)), "axis": np.array(["x", "y"])}
     path = tmp_path_factory.mktemp("kept") / "look.npz"
     keep(look, path)
-    assert recall(path).identical(look)
+    np.testing.assert_equal(recall(path), look)
     content = bytearray(path.read_bytes())
     index = int(place * len(content))
     content[index] ^= 0x10
     path.write_bytes(content[:index] if cut else content)
-    assert (found := recall(path)) is None or found.identical(look)
+    np.testing.assert_equal(recall(path) or look, look)

@@ -18,7 +18,7 @@ from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging.images._backprojection_kernel import OVERSAMPLING, TAPS
 from sarsparse.imaging.images._subapertures import Pulses, form, plan
-from sarsparse.phase_history import Track, polarizations, track_pulses, tracks, wavenumber
+from sarsparse.phase_history import Outline, Track, tracks, wavenumber
 
 # Coefficients of cos(2π·m·u) for |u| ≤ ½. Taylor's has −35 dB sidelobes and n̄ = 5.
 WINDOWS = {
@@ -43,11 +43,11 @@ def _taper(window: str | None, offset: np.ndarray, span: float, count: float) ->
     return np.polynomial.chebyshev.chebval(np.cos(2 * np.pi * place), WINDOWS[window])
 
 
-def _azimuth_taper(ph: xr.Dataset, window: str | None) -> np.ndarray:
+def _azimuth_taper(outline: Outline, window: str | None) -> np.ndarray:
     """(pulse,) weights across the span of azimuth. A closed circle has no ends to taper."""
-    (whole,) = geometry.split_looks(ph, 360)
-    count = ph.sizes["pulse"] / (len(np.unique(ph["pass_id"].values)) * len(polarizations(ph)))
-    offset = (ph["azimuth"].values - whole.start) % 360
+    (whole,) = geometry.split_looks(outline, 360)
+    count = len(outline) / (len(outline.passes) * len(outline.polarizations))
+    offset = (outline.azimuth - whole.start) % 360
     return _taper(window, offset, whole.width % 360, max(count, 1))
 
 
@@ -62,7 +62,7 @@ def _compress(track: Track, pulses: np.ndarray, weights: np.ndarray, band_weight
     delay = np.exp(-2j * np.pi * bins * (TAPS // 2 - 1) / period)
 
     spectrum = np.zeros((len(pulses), period), np.complex64)
-    spectrum[:, bins] = track.signal[pulses] * (band_weights * delay).astype(np.complex64)
+    spectrum[:, bins] = track.stored[pulses] * (band_weights * delay).astype(np.complex64)
     spectrum *= weights[pulses, None].astype(np.float32)
     profiles = scipy.fft.ifft(spectrum, norm="forward", overwrite_x=True)
     return Pulses(
@@ -101,7 +101,8 @@ def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spr
 
 def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray:
     """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse."""
-    channels, weights = polarizations(ph), _azimuth_taper(ph, window)
+    outline = Outline.of(ph)
+    channels, weights = outline.polarizations, _azimuth_taper(outline, window)
     image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     with ThreadPoolExecutor(threads) as pool, _libraries().limit(limits=1, user_api="blas"):
@@ -120,24 +121,18 @@ def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray
     return image
 
 
-def look_geometries(ph: xr.Dataset, width: float) -> Iterator[xr.Dataset]:
-    """Each look, with a stand-in for its samples so that they are neither read nor copied."""
-    track_pulses(ph)  # refuses anything but phase history
-    if not (np.isfinite(ph["antenna"].values).all() and np.isfinite(ph["reference_range"].values).all()):
+def look_outlines(outline: Outline, width: float) -> Iterator[Outline]:
+    """Of each look, once the whole geometry is known to be finite."""
+    if not (np.isfinite(outline.antenna).all() and np.isfinite(outline.reference_range).all()):
         raise InputError("an antenna position or reference range is not a finite number")
-    bare = ph.drop_vars("signal")
-    for look in geometry.split_looks(ph, width):
-        part = bare.isel(pulse=look.pulses)
-        yield part.assign(
-            signal=(("pulse", "sample"), np.broadcast_to(0, (len(look.pulses), ph.sizes["sample"])))
-        )
+    return (outline.take(look.pulses) for look in geometry.split_looks(outline, width))
 
 
-def check_box(ph: xr.Dataset, grid: Grid, width: float = geometry.LOOK_WIDTH) -> None:
+def check_box(outline: Outline, grid: Grid, width: float = geometry.LOOK_WIDTH) -> None:
     """Refuse a box that any look sees aliased."""
     if not isinstance(grid, Grid):
         raise InputError(f"expected a sarsparse.Grid, not {type(grid).__name__}")
-    for part in look_geometries(ph, width):
+    for part in look_outlines(outline, width):
         geometry.check_unambiguous(geometry.aperture(part, grid.center), grid, part)
 
 
@@ -158,9 +153,10 @@ def backproject(ph: xr.Dataset, grid: Grid, window: str | None = None) -> xr.Dat
         grid: a plane or volume inside the unambiguous scene.
         window: the weights ``w`` over frequency and azimuth: None, "taylor", "hamming" or "hann".
     """
-    check_box(ph, grid)
+    outline = Outline.of(ph)
+    check_box(outline, grid)
     grid = geometry.fit_grid(ph, grid)
-    values, channels = matched_filter(ph, grid, window), polarizations(ph)
+    values, channels = matched_filter(ph, grid, window), outline.polarizations
     for name, value in zip(channels, values[:, 0, 0, 0], strict=True):
         if np.isnan(value):
             raise InputError(f"every {name} pulse is dead: all zero, or with a NaN or infinity")

@@ -14,7 +14,7 @@ from sarsparse.geometry import LOOK_WIDTH, Aperture, aperture, fit_grid, fullest
 from sarsparse.grid import Grid
 from sarsparse.imaging.look.heights import local_maxima
 from sarsparse.imaging.result import AXES
-from sarsparse.phase_history import polarizations, wavenumber
+from sarsparse.phase_history import Outline, wavenumber
 
 _STEPS_PER_CELL = 64  # of the height profile
 
@@ -30,15 +30,15 @@ def point_spread(ph: xr.Dataset, grid: Grid, look_width: float = LOOK_WIDTH) -> 
         which a scatterer keeps its range and cross-range; ``height_sidelobe_db`` and
         ``height_sidelobe_offset`` of its highest sidelobe within the box, or NaN; and ``resolution``.
     """
-    grid, look = fit_grid(ph, grid, look_width), fullest_look(ph, look_width)
+    grid, look = fit_grid(ph, grid, look_width), fullest_look(Outline.of(ph), look_width)
     shape = tuple(2 * count - 1 for count in grid.shape)
     if prod(shape) > MAX_COLUMNS:
         raise InputError(
             f"this point-spread function has {prod(shape):.3g} offsets and the limit is {MAX_COLUMNS:.3g}: "
             "use a larger spacing or a smaller size"
         )
-    view, channels = aperture(look, grid.center), polarizations(look)
-    waves = _wavevectors(look.isel(pulse=look["polarization"].values == channels[0]), grid.center)
+    view, channels = aperture(look, grid.center), look.polarizations
+    waves = _wavevectors(look.take(np.flatnonzero(look.polarization == channels[0])), grid.center)
     spread = _spread(waves * grid.steps, shape, 1e-4)
     rise, profile = _height_profile(waves, view, grid.size[2])
     lobes = local_maxima(profile)
@@ -65,14 +65,11 @@ def point_spread(ph: xr.Dataset, grid: Grid, look_width: float = LOOK_WIDTH) -> 
     )
 
 
-def _wavevectors(look: xr.Dataset, center: ArrayLike) -> np.ndarray:
+def _wavevectors(look: Outline, center: ArrayLike) -> np.ndarray:
     """(sample, 3) rad/m, about their mean, which changes no magnitude."""
-    index = look["sample"].values
-    start, step, count = (
-        look[name].values[:, None] for name in ("start_frequency", "frequency_step", "sample_count")
-    )
-    sights = unit(look["antenna"].values - np.asarray(center))
-    waves = (wavenumber(start + step * index)[..., None] * sights[:, None])[index < count]
+    sights = unit(look.antenna - np.asarray(center))
+    bands = wavenumber(look.start_frequency[:, None] + look.frequency_step[:, None] * look.sample)
+    waves = (bands[..., None] * sights[:, None])[look.sample < look.sample_count[:, None]]
     return waves - waves.mean(axis=0)
 
 

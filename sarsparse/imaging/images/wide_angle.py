@@ -9,35 +9,35 @@ import xarray as xr
 from sarsparse import geometry
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging.images.backprojection import check_box, labelled, look_geometries, matched_filter
-from sarsparse.phase_history import polarizations
+from sarsparse.imaging.images.backprojection import check_box, labelled, look_outlines, matched_filter
+from sarsparse.phase_history import Outline
 
 _PIXELS_PER_CELL = 1.25  # in the whole-scene image
 
 
-def _ground_limits(look: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _ground_limits(look: Outline) -> tuple[np.ndarray, np.ndarray]:
     """(2, 2) map from (x, y) on z = 0 to range and cross-range, and (2,) their unambiguous half widths, m."""
     view = geometry.aperture(look)
     return view.frame[:2, :2], view.extent[:2] / 2
 
 
-def whole_scene(ph: xr.Dataset, look_width: float = geometry.LOOK_WIDTH) -> Grid:
+def whole_scene(outline: Outline, look_width: float = geometry.LOOK_WIDTH) -> Grid:
     """The plane on z = 0 that holds all that any look sees without aliasing."""
     signs = np.array(list(product((-1, 1), repeat=2)))
     corners = [
         np.linalg.lstsq(frame, (signs * limits).T)[0]
-        for frame, limits in map(_ground_limits, look_geometries(ph, look_width))
+        for frame, limits in map(_ground_limits, look_outlines(outline, look_width))
         if np.isfinite(limits).all()
     ]
     if not corners:
         raise InputError("the data has no scene to show: it needs more than one frequency and pulse")
-    finest = geometry.aperture(geometry.fullest_look(ph, look_width)).resolution[:2].min()
+    finest = geometry.aperture(geometry.fullest_look(outline, look_width)).resolution[:2].min()
     spacing = float(f"{finest / _PIXELS_PER_CELL:.1e}")
     half = np.floor(abs(np.hstack(corners)).max(axis=1) / spacing)
     return Grid((0, 0, 0), (*(2 * half * spacing), 0), spacing)
 
 
-def _aliased(look: xr.Dataset, grid: Grid) -> np.ndarray:
+def _aliased(look: Outline, grid: Grid) -> np.ndarray:
     """(x, y) whether a pixel of the ground lies outside the unambiguous scene of `look`."""
     x, y, _ = grid.axes
     outside = (
@@ -59,7 +59,7 @@ def _look_images(
     ph: xr.Dataset, grid: Grid, looks: list[geometry.Look], per_pass: bool, window: str | None, clip: bool
 ) -> Iterator[xr.DataArray]:
     """The magnitude image of each look in turn. `clip` blanks the pixels that the look sees aliased."""
-    channels, passes = polarizations(ph), np.unique(ph["pass_id"].values)
+    channels, passes = Outline.of(ph).polarizations, np.unique(ph["pass_id"].values)
     for look in looks:
         part = ph.isel(pulse=look.pulses)
         if per_pass:
@@ -68,7 +68,7 @@ def _look_images(
         else:
             values = _magnitudes(part, grid, window, channels)
         if clip:
-            values[..., _aliased(part, grid), :] = np.nan
+            values[..., _aliased(Outline.of(part), grid), :] = np.nan
         coords = {"polarization": channels} | ({"pass_id": passes} if per_pass else {})
         yield labelled(values, coords, grid).assign_coords(azimuth=look.azimuth)
 
@@ -100,14 +100,14 @@ def image(
     """
     if combine not in ("max", "mean"):
         raise InputError(f"combine must be 'max' or 'mean', not {combine!r}")
-    clip = grid is None
+    outline, clip = Outline.of(ph), grid is None
     if grid is None:
-        grid = whole_scene(ph, look_width)
+        grid = whole_scene(outline, look_width)
     else:
-        check_box(ph, grid, look_width)
+        check_box(outline, grid, look_width)
         grid = geometry.fit_grid(ph, grid, look_width)
 
-    looks = geometry.split_looks(ph, look_width, overlap)
+    looks = geometry.split_looks(outline, look_width, overlap)
     for done, look in enumerate(_look_images(ph, grid, looks, per_pass, window, clip), 1):
         if done == 1:
             result = xr.zeros_like(look).drop_vars("azimuth")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from sarsparse.dictionary.spotlight import Spotlight, spotlight
+from sarsparse.dictionary.spotlight import Spotlight, aim, spotlight_tracks
 from sarsparse.geometry import wrap_degrees
 from sarsparse.imaging.findings.wording import counted
 from sarsparse.imaging.runs.notes import naming
 from sarsparse.io.targets import Target
-from sarsparse.phase_history import tracks
+from sarsparse.phase_history import Outline, tracks
 
 # Of a look's span. The two sides of a wider hole interfere, with fringes nearly as bright as the scatterer.
 _WIDEST_HOLE = 1 / 3
@@ -25,34 +25,30 @@ class Cut(NamedTuple):
     remark: str = ""  # for the user, to follow the look's name
 
 
-def outline(ph: xr.Dataset, pulses: np.ndarray) -> xr.Dataset:
-    """Some `pulses`, with ones for samples so that none is read or copied."""
-    ones = np.broadcast_to(np.complex64(1), (len(pulses), ph.sizes["sample"]))
-    return ph.drop_vars("signal").isel(pulse=pulses).assign(signal=(("pulse", "sample"), ones))
-
-
 def cut_look(look: xr.Dataset, targets: list[Target], fewest: float) -> Cut:
     """Spotlight `look`, unless its longest track has under `fewest` pulses that can be used."""
-    loaded, dead = list(tracks(look)), np.ones(look.sizes["pulse"], bool)
+    outline, loaded = Outline.of(look), list(tracks(look))
+    dead = np.ones(len(outline), bool)
     for track in loaded:
         dead[track.pulses] = False
     if not loaded:
         return Cut(dead, [], "was left out: every pulse is zero or not a number")
 
     live, remark = np.flatnonzero(~dead), ""
-    used = _fuller_side(live, look["azimuth"].values)
+    used = _fuller_side(live, outline.azimuth)
     if len(used) < len(live):
         loaded = list(tracks(look.isel(pulse=np.sort(used))))
-        first, last = look["azimuth"].values[used[[0, -1]]]
+        first, last = outline.azimuth[used[[0, -1]]]
         remark = f"was solved on {first:.1f}–{last:.1f}° alone, since a wide gap parts that from the rest"
     if (longest := max(len(track.pulses) for track in loaded)) < fewest:
         return Cut(dead, [], f"was left out: no pass has more than {counted(longest, 'live pulse')} together")
 
-    shape = outline(look, np.sort(used))  # the other pulses must not count toward the resolution
+    outline = outline.take(np.sort(used))  # the other pulses must not count toward the resolution
     spots = []
     for target in targets:
         with naming(target.name):
-            spots.append(replace(spotlight(shape, target.grid, loaded=loaded), dead_pulses=int(dead.sum())))
+            spot = spotlight_tracks(aim(outline, target.grid), loaded)
+        spots.append(replace(spot, dead_pulses=int(dead.sum())))
     return Cut(dead, spots, remark)
 
 

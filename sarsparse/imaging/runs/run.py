@@ -19,7 +19,7 @@ from sarsparse.grid import Grid
 from sarsparse.imaging.fusion import fuse
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.one_look import Solver, solve_look
-from sarsparse.imaging.result import join_looks
+from sarsparse.imaging.result import VIEW_VARIABLES, LookResult, join_looks
 from sarsparse.imaging.runs import notes
 from sarsparse.imaging.runs.checkpoints import digest, keep, recall
 from sarsparse.imaging.runs.scheduling import Job
@@ -64,7 +64,7 @@ class TargetRun:
     ) -> None:
         self._source, self._target, self._solver, self._calibration = source, target, solver, calibration
         self._checkpoints, self._tally = checkpoints, tally
-        self._looks: dict[int, xr.Dataset] = {}
+        self._looks: dict[int, LookResult] = {}
         self._resumed = 0
         self._settings = settings_of(source, target) | asdict(solver) | {"calibration": _name(calibration)}
 
@@ -88,7 +88,7 @@ class TargetRun:
         key = digest([setup, *(array for _, array in flatten(spot))])
         return self._checkpoints / f"look-{index}-{key}.npz"
 
-    def _add(self, index: int, path: Path | None, look: xr.Dataset) -> list[Job]:
+    def _add(self, index: int, path: Path | None, look: LookResult) -> list[Job]:
         if path:
             keep(look, path)
         if self._looks:
@@ -112,12 +112,10 @@ class TargetRun:
         return fuse(result)
 
 
-def _share_views(look: xr.Dataset, first: xr.Dataset) -> None:
+def _share_views(look: LookResult, first: LookResult) -> None:
     """Make both hold one array of the greater of their views, so that memory does not grow with the looks."""
-    for name, variable in look.variables.items():
-        if variable.dims[:1] == ("layer",) and name != "layer":
-            shared = first.variables[name].values
-            variable.values = np.maximum(shared, variable.values, out=shared)
+    for name in VIEW_VARIABLES:
+        look[name] = np.maximum(first[name], look[name], out=first[name])
 
 
 def _name(calibration: xr.Dataset | None) -> str | None:

@@ -10,15 +10,15 @@ import numpy as np
 import xarray as xr
 
 from sarsparse import geometry
-from sarsparse.dictionary.spotlight import Spotlight, spotlight
+from sarsparse.dictionary.spotlight import Spotlight, aim
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging.runs import notes
-from sarsparse.imaging.runs.cutting import Cut, cut_look, outline
+from sarsparse.imaging.runs.cutting import Cut, cut_look
 from sarsparse.imaging.runs.scheduling import Job
 from sarsparse.imaging.runs.spotlights import unpack
 from sarsparse.io.targets import Target
-from sarsparse.phase_history import polarizations, track_pulses, tracks
+from sarsparse.phase_history import Outline, as_slice
 
 MAX_LOOK_WIDTH = 45  # degrees; past it a spotlight no longer holds a point as one
 _FEWEST_PULSES = 4  # in the longest track of a usable look
@@ -37,7 +37,8 @@ class PhaseHistoryLooks:
         self, ph: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
     ) -> None:
         width = geometry.LOOK_WIDTH if look_width is None else look_width
-        self._ph, self._looks = ph, geometry.split_looks(ph, width, overlap or 0.0)
+        self._ph, self._outline = ph, Outline.of(ph)
+        self._looks = geometry.split_looks(self._outline, width, overlap or 0.0)
         if (widest := self._looks[0].width) > MAX_LOOK_WIDTH + 1e-6:
             raise InputError(
                 f"the looks would be {widest:.1f}° wide and the limit is {MAX_LOOK_WIDTH}°: "
@@ -47,38 +48,33 @@ class PhaseHistoryLooks:
         self._left_out = 0
         self._dead = np.zeros(ph.sizes["pulse"], bool)
         self.count = len(self._looks)
-        self.settings: dict[str, Any] = {"look_width": float(width), "overlap": float(overlap or 0)}
-        self.settings |= {
-            "passes": np.unique(ph["pass_id"].values).tolist(),
-            "polarizations": polarizations(ph),
+        self.settings: dict[str, Any] = {
+            "look_width": float(width),
+            "overlap": float(overlap or 0),
+            "passes": self._outline.passes,
+            "polarizations": self._outline.polarizations,
+            **json.loads(ph.attrs.get("selection", "{}")),
         }
-        self.settings |= json.loads(ph.attrs.get("selection", "{}"))
 
-        fullest = outline(ph, max((look.pulses for look in self._looks), key=len))
-        self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * max(map(len, track_pulses(fullest))))
-        self.targets = [self._checked(target, fullest) for target in targets]
+        fullest = self._outline.take(max((look.pulses for look in self._looks), key=len))
+        self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * len(fullest.longest_track))
+        spread = self._usable(self._looks[:: self.count // _CHECKED_LOOKS + 1])
+        tracks = [look.take(look.longest_track) for look in spread]
+        self.targets = [_checked(target, fullest, tracks) for target in targets]
         self.holds_height = any(
             geometry.aperture(look, targets[0].grid.center).measures_height
             for look in self._usable(self._looks)
         )
 
-    def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[xr.Dataset]:
-        outlines = (outline(self._ph, look.pulses) for look in looks)
-        return (look for look in outlines if max(map(len, track_pulses(look))) >= self._fewest)
-
-    def _checked(self, target: Target, fullest: xr.Dataset) -> Target:
-        """`target` with a spacing, unless its box is past a limit or outside the scene."""
-        with notes.naming(target.name):
-            spotlight(fullest, target.grid, loaded=[next(tracks(fullest))])
-            for look in self._usable(self._looks[:: self.count // _CHECKED_LOOKS + 1]):
-                track = look.isel(pulse=max(track_pulses(look), key=len))
-                geometry.check_unambiguous(geometry.aperture(track, target.grid.center), target.grid, track)
-            return replace(target, grid=geometry.fit_grid(fullest, target.grid, 360))
+    def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[Outline]:
+        outlines = (self._outline.take(look.pulses) for look in looks)
+        return (look for look in outlines if len(look.longest_track) >= self._fewest)
 
     def jobs(self, receive: Receiver) -> Iterator[Job]:
         """A job for each look, made only when it is asked for."""
         for look in self._looks:
-            part = self._ph.isel(pulse=look.pulses).drop_attrs(deep=False)
+            part = self._ph.isel(pulse=as_slice(look.pulses))
+            part.attrs = {}  # they name every file
             yield Job(
                 partial(cut_look, part, self.targets, self._fewest), partial(self._pass_on, look, receive)
             )
@@ -97,6 +93,15 @@ class PhaseHistoryLooks:
         remarks = (self._remarks[index] for index in sorted(self._remarks))
         said = [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *remarks]
         return {"inputs": ""} | _kept(self._ph) | {"notes": "\n".join(said)}
+
+
+def _checked(target: Target, fullest: Outline, tracks: list[Outline]) -> Target:
+    """`target` with a spacing, unless its box is past a limit or outside the scene of one of `tracks`."""
+    with notes.naming(target.name):
+        view = aim(fullest, target.grid).view
+        for track in tracks:
+            geometry.check_unambiguous(geometry.aperture(track, target.grid.center), target.grid, track)
+        return replace(target, grid=geometry.spaced(target.grid, view))
 
 
 class SavedLooks:
