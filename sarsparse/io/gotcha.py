@@ -14,7 +14,7 @@ from sarsparse.errors import InputError
 from sarsparse.io.checks import check_shape, frequency_grid, mend_geometry
 from sarsparse.io.files import Stamp, reading
 from sarsparse.io.lazy import Samples, Segment, assemble
-from sarsparse.io.matfile import Matrix, read_fields
+from sarsparse.io.matfile import Matrix, Reader
 from sarsparse.io.selection import Selection
 from sarsparse.phase_history import POLARIZATIONS
 
@@ -47,7 +47,7 @@ def label(path: str) -> Label | None:
 def holds_phase_history(path: str) -> bool:
     """Whether a MAT file of any name has a Gotcha signal field."""
     with reading(path, "a MAT file"):
-        return bool(read_fields(path, (), _SIGNALS).matrices)
+        return bool(Reader((), _SIGNALS).read(path).matrices)
 
 
 def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[xr.Dataset, list[Stamp]]:
@@ -60,8 +60,9 @@ def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[x
     narrowed, attrs = selection.channels(set(channels.tolist()))
     keep = np.flatnonzero(narrowed.keeps(passes, channels, starts, widths)).tolist()
     chosen = _without_copies([(labels[index], paths[index]) for index in keep])
+    reader = Reader(_VECTORS, _SIGNALS)
     with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
-        opened = [_open(Stamp.of(path), name, autofocus) for name, path in chosen]
+        opened = [_open(reader, Stamp.of(path), name, autofocus) for name, path in chosen]
 
     segments = [segment for segment, _ in opened]
     if unfocused := {segment.polarization for segment, focused in opened if not focused}:
@@ -88,10 +89,10 @@ def _without_copies(files: list[tuple[Label, str]]) -> list[tuple[Label, str]]:
     return [(name, unique[name]) for name in order]
 
 
-def _open(file: Stamp, name: Label, autofocus: bool) -> tuple[Segment, bool]:
+def _open(reader: Reader, file: Stamp, name: Label, autofocus: bool) -> tuple[Segment, bool]:
     """Everything of one file but its samples, and whether autofocus was applied."""
     with reading(file.path, "a Gotcha MAT file"):
-        matrix, fields = _struct(file.path)
+        matrix, fields = _struct(*reader.read(file.path))
         shape = (len(fields["x"]), len(fields["freq"]))
         if matrix.shape not in (shape, shape[::-1]) or len(matrix.dtypes) != 2:
             raise InputError(
@@ -107,9 +108,10 @@ def _open(file: Stamp, name: Label, autofocus: bool) -> tuple[Segment, bool]:
     return Segment(samples, antenna, reference_range, start, step, name.pass_id, name.polarization), focused
 
 
-def _struct(path: str) -> tuple[Matrix, dict[str, np.ndarray]]:
+def _struct(
+    vectors: dict[str, np.ndarray], matrices: dict[str, Matrix]
+) -> tuple[Matrix, dict[str, np.ndarray]]:
     """The signal matrix, and the vectors that lie beside it."""
-    vectors, matrices = read_fields(path, _VECTORS, _SIGNALS)
     if len(matrices) != 1:
         raise InputError(f"a Gotcha file has one field fp or fq, but this has {len(matrices)}")
     ((name, matrix),) = matrices.items()

@@ -8,6 +8,7 @@ import struct
 import zlib
 from collections.abc import Collection
 from math import prod
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -22,8 +23,11 @@ _MATRIX, _COMPRESSED = 14, 15  # element types
 _STRUCT, _NUMERIC = 2, range(6, 16)  # array classes
 _COMPLEX = 0x800  # array flag
 _WINDOW_BYTES = 8192  # read at a time while walking
+_LONGEST_SHAPE = 128  # bytes
 _DEEPEST = 3  # data.af.r_correct
 _BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+
+Span = tuple[int, int]  # offset and size, bytes
 
 
 class Level5Matrix(NamedTuple):
@@ -32,7 +36,7 @@ class Level5Matrix(NamedTuple):
     shape: tuple[int, ...]
     dtypes: tuple[str, ...]  # of the real and, if there is one, the imaginary part
     offsets: tuple[int, ...]
-    packed: tuple[int, int] | None  # offset and size of the compressed element that holds it
+    packed: Span | None  # of the compressed element that holds it
 
     def read(self, path: str, rows: slice, transposed: bool) -> list[np.ndarray]:
         """Real and imaginary parts of a run of rows, or of columns if `transposed`."""
@@ -72,19 +76,69 @@ class Fields(NamedTuple):
     matrices: dict[str, Matrix]  # left on disk
 
 
-def read_fields(path: str, vectors: Collection[str], matrices: Collection[str]) -> Fields:
-    """Read the variables and struct fields whose own names are in `vectors`, and locate `matrices`."""
-    found = Fields({}, {})
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        header = file.read(_HEADER_BYTES)
-        if header[126:] not in _BYTE_ORDERS:
-            raise ValueError("it has no MAT header" if header else "it is empty")
-        order = _BYTE_ORDERS[header[126:]]
-        if header[124:126] == struct.pack(order + "H", 0x200):
-            _read_hdf5(Path(path), vectors, matrices, found)
-        else:
-            _Level5(file, order, vectors, matrices, found).variables(_HEADER_BYTES)
-    return found
+class Reader:
+    """Reads the variables and struct fields whose own names are in `vectors`, and locates `matrices`.
+
+    The files of a collection are laid out alike, so one that has the size and the tags of an earlier one is
+    not walked again.
+    """
+
+    def __init__(self, vectors: Collection[str], matrices: Collection[str]) -> None:
+        self.vectors, self.matrices = vectors, matrices
+        self._layouts: dict[int, _Layout] = {}  # by file size
+
+    def read(self, path: str) -> Fields:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            size = file.seek(0, io.SEEK_END)
+            if size in self._layouts and (found := self._layouts[size].read(file)):
+                return found
+            file.seek(0)
+            found, header = Fields({}, {}), file.read(_HEADER_BYTES)
+            if header[126:] not in _BYTE_ORDERS:
+                raise ValueError("it has no MAT header" if header else "it is empty")
+            order = _BYTE_ORDERS[header[126:]]
+            if header[124:126] == struct.pack(order + "H", 0x200):
+                _read_hdf5(Path(path), self.vectors, self.matrices, found)
+                return found
+            walk = _Level5(file, order, self, found)
+            walk.variables(_HEADER_BYTES)
+            if not walk.met_compressed:
+                self._layouts[size] = _Layout(file, [(124, 4), *walk.tags], walk.places, found)
+            return found
+
+
+class _Layout:
+    """Where the fields of a plain level 5 file lie, and all the bytes that told so."""
+
+    def __init__(self, file: BinaryIO, tags: list[Span], places: dict[str, Span], found: Fields) -> None:
+        self._windows: list[list[int]] = []  # start and stop of each stretch that is read
+        cuts, skipped = {}, 0
+        for start, size in sorted([*tags, *places.values()]):
+            reached = self._windows[-1][1] if self._windows else 0
+            if not self._windows or start > reached + _WINDOW_BYTES:
+                skipped += start - reached
+                self._windows.append([start, start])
+            self._windows[-1][1] = max(reached, start + size)
+            cuts[start, size] = slice(start - skipped, start - skipped + size)
+        self._tags_of = itemgetter(*(cuts[span] for span in tags))
+        self._tags = self._tags_of(self._contents(file))
+        self._vectors = [(name, cuts[span], found.vectors[name].dtype) for name, span in places.items()]
+        self._matrices = found.matrices
+
+    def _contents(self, file: BinaryIO) -> bytes:
+        parts = []
+        for start, stop in self._windows:
+            file.seek(start)
+            parts.append(file.read(stop - start))
+        return b"".join(parts)
+
+    def read(self, file: BinaryIO) -> Fields | None:
+        """The fields of a file of the same size, or None if it is laid out otherwise."""
+        contents = self._contents(file)
+        if self._tags_of(contents) != self._tags:
+            return None
+        vectors = {name: np.frombuffer(contents[cut], dtype) for name, cut, dtype in self._vectors}
+        return Fields(vectors, self._matrices)
 
 
 def _inflate(file: BinaryIO, offset: int, size: int, order: str = "") -> io.BytesIO:
@@ -106,37 +160,35 @@ class _Level5:
     """A walk over the tagged elements of a level 5 stream."""
 
     def __init__(
-        self,
-        stream: BinaryIO,
-        order: str,
-        vectors: Collection[str],
-        matrices: Collection[str],
-        found: Fields,
-        packed: tuple[int, int] | None = None,
+        self, stream: BinaryIO, order: str, wanted: Reader, found: Fields, packed: Span | None = None
     ) -> None:
-        self.stream, self.order, self.packed = stream, order, packed
-        self.vectors, self.matrices, self.found = vectors, matrices, found
+        self.stream, self.order, self.wanted, self.found, self.packed = stream, order, wanted, found, packed
         self.end = stream.seek(0, io.SEEK_END)
-        self.unpack_pair = struct.Struct(order + "II").unpack_from
         self.window, self.window_start = b"", 0
+        self.tags: list[Span] = []  # all that has steered the walk
+        self.places: dict[str, Span] = {}  # of the vectors
+        self.met_compressed = False
 
-    def locate(self, offset: int, size: int) -> int:
-        """Where the bytes at `offset` lie in the window, which moves to hold them if it must."""
+    def read(self, offset: int, size: int) -> bytes:
+        """Through a window, which moves to hold them if it must."""
         at = offset - self.window_start
         if at < 0 or at + size > len(self.window):
             self.stream.seek(offset)
             self.window, self.window_start, at = self.stream.read(max(size, _WINDOW_BYTES)), offset, 0
-        return at
-
-    def read(self, offset: int, size: int) -> bytes:
-        at = self.locate(offset, size)
         return self.window[at : at + size]
+
+    def tag(self, offset: int, size: int) -> bytes:
+        """Bytes that say what follows."""
+        self.tags.append((offset, size))
+        return self.read(offset, size)
+
+    def words(self, offset: int, count: int) -> tuple[int, ...]:
+        return struct.unpack(f"{self.order}{count}I", self.tag(offset, 4 * count))
 
     def element(self, offset: int) -> tuple[int, int, int, int]:
         """Type, data offset and data size of the element at `offset`, and the offset of the next."""
         if offset + 8 <= self.end:
-            at = self.locate(offset, 8)
-            kind, size = self.unpack_pair(self.window, at)
+            kind, size = self.words(offset, 2)
             if kind >> 16:  # up to four bytes, kept inside the tag
                 return kind & 0xFFFF, offset + 4, min(kind >> 16, 4), offset + 8
             if offset + 8 + size <= self.end:
@@ -145,16 +197,14 @@ class _Level5:
 
     def contents(self, offset: int) -> tuple[bytes, int]:
         _, start, size, following = self.element(offset)
-        return self.read(start, size), following
+        return self.tag(start, size), following
 
     def variables(self, offset: int) -> None:
         while offset < self.end:
             kind, start, size, offset = self.element(offset)
             if kind == _COMPRESSED and not self.packed:
-                stream = _inflate(self.stream, start, size, self.order)
-                _Level5(stream, self.order, self.vectors, self.matrices, self.found, (start, size)).variables(
-                    0
-                )
+                stream, self.met_compressed = _inflate(self.stream, start, size, self.order), True
+                _Level5(stream, self.order, self.wanted, self.found, (start, size)).variables(0)
             elif kind == _MATRIX:
                 self.array(start, ())
             else:
@@ -162,22 +212,24 @@ class _Level5:
 
     def array(self, offset: int, names: tuple[str, ...]) -> None:
         """Visit the array that starts at `offset`. A variable, which has no `names` yet, names itself."""
-        at = self.locate(offset, 24)
-        flags, _, _, length = struct.unpack_from(self.order + "4I", self.window, at + 8)
-        wanted = not names or names[-1] in self.vectors or names[-1] in self.matrices
+        flags, _, _, length = self.words(offset + 8, 4)
+        vectors, matrices = self.wanted.vectors, self.wanted.matrices
+        wanted = not names or names[-1] in vectors or names[-1] in matrices
         if flags & 0xFF != _STRUCT and not (wanted and flags & 0xFF in _NUMERIC):
             return
-        shape = struct.unpack(f"{self.order}{length // 4}I", self.read(offset + 24, min(length, 128)))[::-1]
-        offset += 24 + length + -length % 8
-        _, start, size, offset = self.element(offset)
-        names = names or (self.read(start, size).decode("latin-1"),)
+        if length > _LONGEST_SHAPE:
+            raise ValueError(f"it holds an array of {length // 4} dimensions")
+        shape = self.words(offset + 24, length // 4)[::-1]
+        own, offset = self.contents(offset + 24 + length + -length % 8)
+        names = names or (own.decode("latin-1"),)
         if flags & 0xFF == _STRUCT:
             if prod(shape) == 1 and len(names) < _DEEPEST:
                 self.members(offset, names)
-        elif names[-1] in self.vectors:
+        elif names[-1] in vectors:
             dtype, start, size, _ = self.numbers(offset, shape)
             self.found.vectors[".".join(names)] = np.frombuffer(self.read(start, size), dtype)
-        elif names[-1] in self.matrices:
+            self.places[".".join(names)] = start, size
+        elif names[-1] in matrices:
             parts = [self.numbers(offset, shape)]
             if flags & _COMPLEX:
                 parts.append(self.numbers(parts[0][3], shape))

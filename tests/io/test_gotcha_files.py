@@ -2,6 +2,7 @@ import shutil
 import struct
 import zlib
 from functools import partial
+from itertools import cycle
 
 import h5py
 import numpy as np
@@ -113,6 +114,18 @@ def test_untidy_folders_give_the_same_data(place, clean, tmp_path):
         ph = ss.load(source)
         xr.testing.assert_equal(ph, ss.load(clean))
         assert ph.attrs["ignored"] == "notes.mat"
+
+
+def test_files_of_one_size_may_be_laid_out_differently(clean, scene, tmp_path):
+    orders = cycle(["xy", "yx"])
+
+    def reordered(data):
+        first, second = next(orders)
+        return {first: data[first], second: data[second]} | data
+
+    paths = scene.write_folder(tmp_path, channels=["HH"], edit=reordered)
+    assert paths[0].stat().st_size == paths[1].stat().st_size
+    xr.testing.assert_equal(ss.load(tmp_path), ss.load(clean, polarizations="HH"))
 
 
 def test_patterns_and_single_files(clean, tmp_path):
