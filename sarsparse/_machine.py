@@ -4,9 +4,12 @@ import gc
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 
@@ -40,15 +43,27 @@ def _private_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix="sarsparse-cache-"))
 
 
-@contextmanager
-def lasting_imports() -> Iterator[None]:
-    """Spare the garbage collector its walks through the libraries, now and later. For our own processes."""
+def lasting_import(name: str) -> ModuleType:
+    """Import a module, and spare the garbage collector its walks through it. For our own processes."""
     gc.disable()
     try:
-        yield
+        return import_module(name)
     finally:
         gc.freeze()
         gc.enable()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Within this context, the numerical libraries that are loaded use no threads of their own."""
+    return _libraries(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """Finding them takes a while, so it is done again only when the number of `modules` has changed."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def on_compile(notify: Callable[[], object]) -> AbstractContextManager[Any]:

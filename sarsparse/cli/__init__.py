@@ -1,14 +1,14 @@
 """The command line. Only click is imported until a command runs, so that help comes at once."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sarsparse import __version__
-from sarsparse._machine import lasting_imports, provide_caches
+from sarsparse._machine import lasting_import, provide_caches
 from sarsparse.cli import options
+from sarsparse.cli.startup import started
 from sarsparse.cli.terminal import plain_errors
 
 
@@ -25,12 +25,9 @@ def main() -> None:
 def _run(command: str, arguments: dict[str, Any]) -> None:
     with plain_errors():
         provide_caches()  # here a failure is told
-        with lasting_imports():
-            from sarsparse.cli.inputs import grouped
-
-            arguments = grouped(arguments)
-            module = import_module(f"sarsparse.cli.commands.{command}")
-        module.run(**arguments)
+        with started(command, arguments) as given:
+            given = lasting_import("sarsparse.cli.inputs").grouped(given)
+            lasting_import(f"sarsparse.cli.commands.{command}").run(**given)
 
 
 @main.command()

@@ -79,10 +79,10 @@ class Output:
         """Old files go before new ones come, so that the two never lie side by side."""
         for path in self._paths:
             path.unlink(missing_ok=True)
-        for draft in sorted(path for path in drafts.rglob("*") if path.is_file()):
-            path = self.folder / draft.relative_to(drafts)
-            path.parent.mkdir(exist_ok=True)
-            shutil.move(draft, path)
+        for path in self._paths:
+            if (draft := drafts / path.relative_to(self.folder)).exists():
+                path.parent.mkdir(exist_ok=True)
+                shutil.move(draft, path)
         for parent in {path.parent for path in self._paths} - {self.folder}:
             with suppress(OSError):
                 parent.rmdir()  # only if it is empty

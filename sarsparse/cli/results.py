@@ -3,22 +3,26 @@
 import shutil
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from sarsparse._machine import lasting_imports
+from sarsparse._machine import lasting_import
 from sarsparse.cli.folders import UNFINISHED, Output, folder_names
 from sarsparse.cli.terminal import print_notes, progress_bar, say
 from sarsparse.imaging.findings.tables import TIERS, has_probabilities, overview
 from sarsparse.imaging.findings.wording import counted
 from sarsparse.imaging.reconstruct import NoHeightWarning, reconstruct_targets
+from sarsparse.imaging.runs.scheduling import Job, Work, run_jobs
+from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.netcdf import save
 from sarsparse.io.targets import Target
 from sarsparse.render.names import INDEX_NAMES, OUTPUT_NAMES
 
 RESULT_NAMES = ("result.nc", *OUTPUT_NAMES)
+_OUTPUTS = "sarsparse.render.outputs"  # imported late, so that a refusal does not wait for matplotlib
 _FOLDER_LIST = ".target-folders"  # so that a later run can tell this run's subfolders from the user's own
 
 
@@ -43,25 +47,28 @@ class ResultFolder(Output):
         warnings.simplefilter("ignore", NoHeightWarning)  # it is among the notes
         with progress_bar("Solving looks") as progress:
             results = reconstruct_targets(ph, targets, checkpoints=checkpoints, progress=progress, **options)
-        self._write(results)
+        self._write(results, options["workers"])
         shutil.rmtree(checkpoints, ignore_errors=True)
         _summarise(list(results.values()))
         say(f"Open {self.folder / ('index.html' if self._subfolders else 'report.html')}")
 
-    def _write(self, results: dict[str, xr.Dataset]) -> None:
-        with lasting_imports():  # only now, so that neither a refusal nor the workers wait for matplotlib
-            from sarsparse.render.outputs import write_index, write_outputs
-
+    def _write(self, results: dict[str, xr.Dataset], workers: Workers | None) -> None:
+        """This process starts on the NetCDF files, since another has imported matplotlib already."""
         with self.drafting() as drafts:
-            for name, result in results.items():
-                home = drafts / self._subfolders.get(name, "")
-                save(result, home / "result.nc")
-                write_outputs(result, home)
+            homes = {name: drafts / self._subfolders.get(name, "") for name in results}
+            work: list[Work] = [
+                partial(save, results[name], home / "result.nc", True) for name, home in homes.items()
+            ]
+            work += [partial(_write_outputs, results[name], home) for name, home in homes.items()]
+            run_jobs((Job(step, lambda _: []) for step in work), len(work), workers)
             if self._subfolders:
-                write_index(
-                    results, {name: f"{sub}/report.html" for name, sub in self._subfolders.items()}, drafts
-                )
+                links = {name: f"{sub}/report.html" for name, sub in self._subfolders.items()}
+                lasting_import(_OUTPUTS).write_index(results, links, drafts)
                 (drafts / _FOLDER_LIST).write_text("\n".join(self._subfolders.values()), "utf-8")
+
+
+def _write_outputs(result: xr.Dataset, folder: Path) -> None:
+    lasting_import(_OUTPUTS).write_outputs(result, folder)
 
 
 def _summarise(results: Sequence[xr.Dataset]) -> None:

@@ -87,7 +87,7 @@ def _neighbours(seen: Sightings) -> np.ndarray:
     spaces = np.hstack([seen.position, apart]), np.hstack([seen.position, apart, ring])
     nearest = np.hstack([KDTree(space).query(space, ranks)[1] for space in spaces])
     pairs = np.column_stack([np.repeat(np.arange(len(seen)), nearest.shape[1]), nearest.ravel()])
-    turn = abs(wrap_degrees(2 * np.subtract(*seen.heading_deg[pairs.T]))) / 2
+    turn = abs(wrap_degrees(np.subtract(*seen.heading_deg[pairs.T]), 180))
     return _distinct(pairs[(turn < PARALLEL) | ~seen.is_line[pairs].any(axis=1)])
 
 

@@ -6,9 +6,9 @@ in the box. The three shares are unknown, and each point is blurred by its own e
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
 
 from sarsparse.geometry import wrap_degrees
 
@@ -18,6 +18,7 @@ _FEWEST = 6.0  # points expected to be real
 _MOST = 600  # points used
 _ROUGHNESS = 0.015  # m; no target's outline is straighter
 _LOGISTIC = np.sqrt(3) / np.pi  # scale of a logistic distribution of unit variance
+_FAR = 30.0  # scales past which its tail is taken as flat, so that products stay within single precision
 _WALKERS, _STEPS = 32, 360
 
 
@@ -29,6 +30,11 @@ class Plan:
     sigma: np.ndarray  # (point,) error along either axis, m
     probability: np.ndarray  # (point,)
     area: float  # of the box, m²
+
+    @cached_property
+    def sharpness(self) -> np.ndarray:
+        """(point,) 1 over the scale of the logistic blur of each, 1/m."""
+        return (1 / (_LOGISTIC * np.hypot(self.sigma, _ROUGHNESS))).astype(np.float32)
 
 
 def goes_round(azimuths: np.ndarray) -> bool:
@@ -42,7 +48,7 @@ def footprint(plan: Plan) -> dict[str, float]:
     (x, y), (length, width), heading = draws.T[:2], abs(draws.T[2:4]), draws.T[4]
     heading = np.degrees(heading) + 90 * (width > length)
     usual = np.degrees(np.angle(np.exp(2j * np.radians(heading)).mean())) / 2
-    heading = usual + wrap_degrees(2 * (heading - usual)) / 2
+    heading = usual + wrap_degrees(heading - usual, 180)
     heading += np.median(heading) % 180 - np.median(heading)
     sizes = {"length": np.maximum(length, width), "width": np.minimum(length, width), "heading_deg": heading}
     quantiles = {"": 0.5, "_low": (1 - LEVEL) / 2, "_high": (1 + LEVEL) / 2}
@@ -57,7 +63,7 @@ def _posterior(plan: Plan) -> np.ndarray:
     """(draw, 7) x, y, length, width, heading (rad), and ln odds of outline and of stray against inside."""
     rng = np.random.default_rng(0)
     used = rng.permutation(len(plan.place))[:_MOST]
-    plan = Plan(plan.place[used], plan.sigma[used], plan.probability[used], plan.area)
+    plan = Plan(plan.place[used], plan.sigma[used], plan.probability[used].astype(np.float32), plan.area)
     starts = _starts(plan)
     walkers = starts[_log_posterior(plan, starts).argmax()] + 0.01 * rng.normal(size=(_WALKERS, 7))
     walkers[:, 5:] += rng.normal(size=(_WALKERS, 2))
@@ -108,25 +114,28 @@ def _richest_span(offsets: np.ndarray, weights: np.ndarray, toll: np.ndarray) ->
 
 def _log_posterior(plan: Plan, rectangles: np.ndarray) -> np.ndarray:
     """(rectangle,) under Jeffreys' prior on the shares, and flat ones on the rest."""
-    x, y, length, width, heading = rectangles.T[:5, :, None]
-    turned = ((plan.place - (x + 1j * y)) * np.exp(-1j * heading)).astype(np.complex64)
-    scale = (_LOGISTIC * np.hypot(plan.sigma, _ROUGHNESS)).astype(np.float32)
+    x, y, length, width, heading, *odds = rectangles.T[..., None]
+    turned = (plan.place - (x + 1j * y)).astype(np.complex64) * np.exp(-1j * heading).astype(np.complex64)
     sides = np.hypot([length, width], _ROUGHNESS).astype(np.float32)
-    (along, across), (ends, flanks) = _blurred_span(np.array([turned.real, turned.imag]), sides, scale)
-    logits = np.insert(rectangles[:, 5:], 0, 0, axis=1)
-    inside, outline, stray = softmax(logits, axis=1).T[..., None]
+    offsets = np.array([turned.real, turned.imag])
+    (along, across), (ends, flanks) = _blurred_span(offsets, sides, plan.sharpness)
+    log_shares = np.array([0 * x, *odds]) - np.logaddexp(0, np.logaddexp(*odds))
+    inside, outline, stray = np.exp(log_shares).astype(np.float32)
     density = (
         inside / sides.prod(axis=0) * (along * across)
         + outline / (2 * sides.sum(axis=0)) * (ends * across + flanks * along)
         + stray / plan.area
     )
     # A false point is a stray.
-    total = np.log(plan.probability * density + (1 - plan.probability) / plan.area).sum(axis=1)
+    total = np.log(plan.probability * density + (1 - plan.probability) / plan.area).sum(axis=1, dtype=float)
     allowed = sides.max(axis=0) < 2 * abs(plan.place - plan.place[0]).max() + np.sqrt(plan.area)
-    return np.where(allowed[:, 0], total + log_softmax(logits, axis=1).sum(axis=1) / 2, -np.inf)
+    return np.where(allowed[:, 0], total + log_shares.sum(axis=0)[:, 0] / 2, -np.inf)
 
 
-def _blurred_span(offset: np.ndarray, side: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _blurred_span(
+    offset: np.ndarray, side: np.ndarray, sharpness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The chance that each offset lies within ±side/2, and the density of its lying on either end."""
-    near, far = expit((side / 2 - abs(offset)) / scale), expit((-side / 2 - abs(offset)) / scale)
-    return near - far, (near * (1 - near) + far * (1 - far)) / scale
+    past = (abs(offset) + np.array([-side / 2, side / 2])) * sharpness  # the nearer end, and the farther
+    near, far = 1 / (1 + np.exp(past.clip(-_FAR, _FAR)))
+    return near - far, (near * (1 - near) + far * (1 - far)) * sharpness

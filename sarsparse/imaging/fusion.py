@@ -114,7 +114,7 @@ def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share:
         values = getattr(seen, name)
         precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0) * seen.is_line
         lead, total = values[clusters.best(precision)], clusters.total(precision)
-        offset = wrap_degrees(2 * (values - lead[clusters.label])) / 2  # headings wrap, and lengths are near
+        offset = wrap_degrees(values - lead[clusters.label], 180)  # headings wrap, and lengths are near
         variance = 1 / np.where(total > 0, total, np.nan)
         shapes[name] = lead + np.nan_to_num(clusters.total(precision * offset) * variance)
         shapes[f"sigma_{name}"] = np.sqrt(variance / share)

@@ -92,10 +92,10 @@ def _parts(
     places = _coincide(seen, clusters, line, slice(None), offset - nearest[..., None] * along)
     on_end, on_line = places[:, clusters.label]
 
-    aside = abs(wrap_degrees(2 * (seen.azimuths - heading - 90))) / 2
+    aside = abs(wrap_degrees(seen.azimuths - heading - 90, 180))
     phase = _phase(seen, length, np.maximum(aside - seen.width / 2, 0))[seen.look]
     faint = seen.snr_db < snr_db + _MARGIN - 20 * np.log10(np.maximum(phase, 1))
-    parallel = abs(wrap_degrees(2 * (seen.heading_deg - heading))) / 2 < PARALLEL
+    parallel = abs(wrap_degrees(seen.heading_deg - heading, 180)) < PARALLEL
     return np.where(seen.is_line, on_line & parallel, faint & (on_end | on_line & (phase < _FLASH)))
 
 

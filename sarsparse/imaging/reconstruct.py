@@ -18,6 +18,7 @@ from sarsparse.imaging.runs.run import Progress, Tally, TargetRun
 from sarsparse.imaging.runs.scheduling import Job, check_workers, run_jobs
 from sarsparse.imaging.runs.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
 from sarsparse.imaging.runs.spotlights import is_packed, pack
+from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.files import PathLike
 from sarsparse.io.targets import Target
 
@@ -57,10 +58,13 @@ def reconstruct(
     Returns:
         The Dataset that `sarsparse.imaging.result` describes. Read its attribute `notes`.
     """
-    target = saved_target(ph) if is_packed(ph) else Target("", _required(grid))
+    saved = saved_target(ph) if is_packed(ph) else None
+    target = saved if grid is None else Target(saved.name if saved else "", grid)
+    if target is None:
+        raise InputError("phase history needs a box to reconstruct: give a sarsparse.Grid")
     (result,) = reconstruct_targets(
         ph,
-        [Target(target.name, grid or target.grid)],
+        [target],
         calibration=calibration,
         look_width=look_width,
         overlap=overlap,
@@ -68,7 +72,9 @@ def reconstruct(
         client=client,
         checkpoints=checkpoints,
         progress=progress,
-        **{"method": method, "lines": lines, **solver},
+        method=method,
+        lines=lines,
+        **solver,
     ).values()
     return result
 
@@ -80,7 +86,7 @@ def reconstruct_targets(
     calibration: xr.Dataset | None = None,
     look_width: float | None = None,
     overlap: float | None = None,
-    workers: int | None = None,
+    workers: int | Workers | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
     progress: Progress | None = None,
@@ -126,7 +132,7 @@ def spotlight_targets(
     *,
     look_width: float | None = None,
     overlap: float | None = None,
-    workers: int | None = None,
+    workers: int | Workers | None = None,
     client: Any = None,
     progress: Progress | None = None,
 ) -> dict[str, xr.Dataset]:
@@ -151,12 +157,6 @@ def spotlight_targets(
         )
         for target in source.targets
     }
-
-
-def _required(grid: Grid | None) -> Grid:
-    if grid is None:
-        raise InputError("phase history needs a box to reconstruct: give a sarsparse.Grid")
-    return grid
 
 
 def _listed(targets: Iterable[Target]) -> list[Target]:

@@ -16,6 +16,7 @@ from sarsparse.io.checks import check_shape, signal_unit
 from sarsparse.io.files import Stamp, reading
 
 BLOCK_SAMPLES = 1 << 21  # read at a time
+_SHORT_BUFFER = 256  # elements; with one longer than a pulse, NumPy copies the gain out for every sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,11 +79,13 @@ class _Stack(BackendArray):
     def _read(self, key: tuple[Any, Any]) -> np.ndarray:
         """xarray hands over integers, rising slices and sorted arrays."""
         pulses, columns = (_positions(index, size) for index, size in zip(key, self.shape, strict=True))
-        out = np.zeros((len(pulses), len(columns)), np.complex64)
+        out = np.empty((len(pulses), len(columns)), np.complex64)
         if out.size:
             owners = self.owners(pulses)
-            for low, high in pairwise([0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(pulses)]):
-                with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
+            edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(pulses)]
+            with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
+                np.setbufsize(_SHORT_BUFFER)  # until the block ends
+                for low, high in pairwise(edges):
                     _copy(self.pieces[owners[low]], pulses[low:high] - owners[low], columns, out[low:high])
         return out[tuple(0 if isinstance(index, int | np.integer) else slice(None) for index in key)]
 
@@ -101,6 +104,7 @@ def _copy(piece: Samples, rows: np.ndarray, columns: np.ndarray, out: np.ndarray
     width = piece.shape[1]
     columns = columns[: columns.searchsorted(width)]
     whole = len(columns) == width and (columns[1:] > columns[:-1]).all()
+    out[:, len(columns) :] = 0
     low = 0
     while low < len(rows):
         high = rows.searchsorted(rows[low] + piece.block)

@@ -36,7 +36,7 @@ _DIGITS = {
 
 
 def page_data(result: xr.Dataset, found: list[Ambiguity], mesh: Mesh | None) -> dict[str, Any]:
-    """Everything under the name `data` in report.js."""
+    """Everything under the name `data` in the page's scripts."""
     fused = fused_probabilities(result)
     return {
         "weighted": has_probabilities(result),

@@ -1,28 +1,21 @@
 import os
 import signal
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
 from threadpoolctl import threadpool_info
 
 import sarsparse as ss
-from sarsparse.imaging.runs import _worker, scheduling
 from sarsparse.imaging.runs.scheduling import Job, run_jobs
+from sarsparse.imaging.runs.workers import Workers
 
 
-def test_the_result_does_not_depend_on_the_workers(folder, grid, unbroken, monkeypatch):
-    ready, lanes = threading.Event(), set()
-    monkeypatch.setattr(scheduling._Queue, "wait_for_kernels", lambda queue: ready.set())
-
-    def progress(done, total):
-        lanes.add(threading.get_ident())
-        assert done != 1 or ready.wait(300)  # or this process would be done before the other is up
-
-    result = ss.reconstruct(ss.load(folder), grid, workers=2, progress=progress)
-    assert len(lanes) == 2 and result.identical(unbroken)
+def test_the_result_does_not_depend_on_the_workers(folder, grid, unbroken, solved):
+    with Workers(2) as workers:
+        workers.helpers(1)[0].ready.result(300)  # or this process would be done before the other is up
+        result = ss.reconstruct_targets(ss.load(folder), [ss.Target("", grid)], workers=workers)[""]
+    assert len(solved) < 4 and result.identical(unbroken)
 
 
 def test_the_work_of_a_lost_worker_is_taken_over(tmp_path):
@@ -44,13 +37,13 @@ def test_the_work_of_a_lost_worker_is_taken_over(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="other systems have no signal mask")
 def test_ctrl_c_does_not_reach_a_worker_that_is_starting():
-    with scheduling._process() as process, ThreadPoolExecutor(1, initializer=_worker.shield) as lane:
-        started = lane.submit(process.submit, os.getpid).result()
-        (worker,) = process._processes
-        while not started.done():
-            os.kill(worker, signal.SIGINT)
+    with Workers(2, lambda _: os.getpid()) as workers:
+        (helper,) = workers.helpers(1)
+        while not helper.ready.done():
+            for worker in list(helper.process._processes):
+                os.kill(worker, signal.SIGINT)
             time.sleep(0.005)
-        assert started.result() == worker
+        assert [helper.ready.result()] == list(helper.process._processes)
 
 
 def test_jobs_are_made_as_needed_run_on_one_thread_and_stop_at_an_error():

@@ -6,10 +6,11 @@ from pathlib import Path
 from sarsparse.cli.results import RESULT_NAMES, ResultFolder
 from sarsparse.cli.terminal import say
 from sarsparse.demo_scene import demo_data
+from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.targets import Target
 
 
-def run(out: Path | None, overwrite: bool, azimuth: tuple[float, float] | None, workers: int | None) -> None:
+def run(out: Path | None, overwrite: bool, azimuth: tuple[float, float] | None, workers: Workers) -> None:
     folder = ResultFolder(out or (Path("demo") if overwrite else _free_folder()), [], overwrite)
     say("Simulating a car, seen by eight passes in HH and VV.", aside=True)
     ph, grid = demo_data(azimuth or (0, 360))

@@ -45,13 +45,8 @@ class Pulses:
         """`count` runs of nearly equal length."""
         for index in range(count):
             run = slice(len(self) * index // count, len(self) * (index + 1) // count)
-            yield Pulses(
-                self.profiles[run],
-                self.antenna[run],
-                self.zero_range[run],
-                self.step,
-                self.carrier,
-                self.half_band,
+            yield replace(
+                self, profiles=self.profiles[run], antenna=self.antenna[run], zero_range=self.zero_range[run]
             )
 
     def add_to(self, out: np.ndarray, along: np.ndarray, across: np.ndarray, order: list[int]) -> None:

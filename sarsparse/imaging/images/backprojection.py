@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from math import ceil, prod
 from typing import Any
@@ -11,9 +11,9 @@ import numba
 import numpy as np
 import scipy.fft
 import xarray as xr
-from threadpoolctl import ThreadpoolController
 
 from sarsparse import geometry
+from sarsparse._machine import one_blas_thread
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging.images._backprojection_kernel import OVERSAMPLING, TAPS
@@ -29,8 +29,6 @@ WINDOWS = {
 MAX_SAMPLES = 400_000  # in a pulse; the kernel indexes with 32 bits
 _TILE_EDGE, _TILE_VOXELS = 512, 1 << 21
 _BATCH_SAMPLES = 1 << 22  # compressed at once
-
-_libraries = cache(ThreadpoolController)
 
 
 def _taper(window: str | None, offset: np.ndarray, span: float, count: float) -> np.ndarray:
@@ -105,7 +103,7 @@ def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray
     channels, weights = outline.polarizations, _azimuth_taper(outline, window)
     image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    with ThreadPoolExecutor(threads) as pool, _libraries().limit(limits=1, user_api="blas"):
+    with ThreadPoolExecutor(threads) as pool, one_blas_thread():
         for track in tracks(ph):
             channel, offset = channels.index(track.polarization), track.frequency - track.frequency.min()
             band_weights = _taper(window, offset, offset.max(), len(offset))

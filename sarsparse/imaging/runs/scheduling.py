@@ -5,28 +5,24 @@ machine the calling thread is itself a lane. The others join as their processes 
 waits for them.
 """
 
-import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from importlib.metadata import version
-from multiprocessing import Pipe
 from numbers import Integral
 from threading import Condition
 from typing import Any
 
-import loky
 import numba
-from threadpoolctl import ThreadpoolController
 
 from sarsparse import __version__
-from sarsparse._machine import on_compile
+from sarsparse._machine import on_compile, one_blas_thread
 from sarsparse.errors import InputError
-from sarsparse.imaging.runs import _worker
+from sarsparse.imaging.runs.workers import Helper, Workers
 
 _CLUSTER_LANES = (8, 512)  # fewest, for a cluster that is still growing, and most
 
@@ -47,14 +43,15 @@ class _Queue:
     def __init__(self, jobs: Iterator[Job]) -> None:
         self._fresh, self._following = jobs, deque[Job]()
         self._changed = Condition()
-        self._running, self._closed = 0, False
-        self._compiling, self._warm = False, False
+        self._running = 0
+        self._begun, self._compiling, self._warm = False, False, False
         self.error: BaseException | None = None
+        self.closed: Future[None] = Future()
 
     def serve(self, execute: Callable[[Work], Any], expendable: bool = False) -> None:
         """Do jobs until none is left. An `expendable` lane that breaks hands its job back."""
         try:
-            while job := self._take():
+            while job := self._take(expendable):
                 try:
                     result = execute(job.work)
                 except BrokenExecutor:
@@ -62,7 +59,7 @@ class _Queue:
                         self._release([job])
                     raise
                 with self._changed:
-                    if not self._closed:
+                    if not self.closed.done():
                         following = list(job.then(result))
                         self._warm |= not following
                         self._release(following)
@@ -71,13 +68,17 @@ class _Queue:
                 raise
             self.close(error)
 
-    def _take(self) -> Job | None:
+    def _take(self, patient: bool) -> Job | None:
+        """A `patient` lane lets this process take the first job, and put any new kernels in the cache."""
         with self._changed:
-            while not self._closed:
-                if job := (self._following.popleft() if self._following else next(self._fresh, None)):
-                    self._running += 1
+            while not self.closed.done():
+                if patient and (not self._begun or (self._compiling and not self._warm)):
+                    self._changed.wait()
+                elif job := (self._following.popleft() if self._following else next(self._fresh, None)):
+                    self._running, self._begun = self._running + 1, True
+                    self._changed.notify_all()
                     return job
-                if self._running:
+                elif self._running:
                     self._changed.wait()
                 else:
                     self.close()
@@ -92,26 +93,18 @@ class _Queue:
     def note_compiling(self) -> None:
         self._compiling = True
 
-    def wait_for_kernels(self) -> None:
-        """If this process is compiling, wait until one chain of jobs has put its kernels in the cache."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._warm or not self._compiling)
-
-    @property
-    def closed(self) -> bool:
-        return self._closed
-
     def close(self, error: BaseException | None = None) -> None:
         """Start no more jobs. Only the first cause counts."""
         with self._changed:
-            if not self._closed:
-                self._closed, self.error = True, error
+            if not self.closed.done():
+                self.error = error
+                self.closed.set_result(None)
             self._changed.notify_all()
 
 
-def check_workers(workers: int | None, client: Any) -> None:
+def check_workers(workers: int | Workers | None, client: Any) -> None:
     """Refuse a choice of where to run that `run_jobs` cannot follow."""
-    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+    if not (isinstance(workers, Workers | None) or (isinstance(workers, Integral) and workers >= 1)):
         raise InputError(f"workers must be a whole number, 1 or more, not {workers!r}")
     if client is not None and not hasattr(client, "get_executor"):
         raise InputError(f"client must be a dask.distributed.Client, not {client!r}")
@@ -119,17 +112,20 @@ def check_workers(workers: int | None, client: Any) -> None:
         raise InputError("a Dask cluster has its own workers: give workers or a cluster, not both")
 
 
-def run_jobs(jobs: Iterator[Job], count: int, workers: int | None = None, client: Any = None) -> None:
+def run_jobs(
+    jobs: Iterator[Job], count: int, workers: int | Workers | None = None, client: Any = None
+) -> None:
     """Do `jobs` and all that follow from them, and raise the first error.
 
     Args:
         count: the most jobs that could run at once.
-        workers: processes, this one included. None takes one for each core.
+        workers: processes, this one included, or their number. None takes one for each core.
         client: a Dask client, whose cluster then does all the work.
     """
     queue = _Queue(jobs)
     if client is None:
-        _run_here(queue, min(workers or loky.cpu_count(), count) - 1)
+        with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers) as processes:
+            _run_here(queue, processes, count)
     else:
         fewest, most = _CLUSTER_LANES
         _run_on_cluster(queue, client, min(max(2 * sum(client.nthreads().values()), fewest), most, count))
@@ -137,41 +133,28 @@ def run_jobs(jobs: Iterator[Job], count: int, workers: int | None = None, client
         raise queue.error
 
 
-def _run_here(queue: _Queue, helpers: int) -> None:
-    with ExitStack() as stack:
-        lanes = stack.enter_context(ThreadPoolExecutor(max(helpers, 1)))
-        stack.enter_context(on_compile(queue.note_compiling))
+def _run_here(queue: _Queue, workers: Workers, count: int) -> None:
+    helpers = workers.helpers(count - 1)
+    with ThreadPoolExecutor(len(helpers) or 1) as lanes, on_compile(queue.note_compiling):
         try:
-            for _ in range(helpers):
-                process = stack.enter_context(_process())
-                lanes.submit(_help, queue, process)
+            for helper in helpers:
+                lanes.submit(_help, queue, helper)
             queue.serve(_on_one_thread)
-        finally:
-            queue.close()
+        except BaseException as error:
+            queue.close(error)
+        if queue.error:
+            workers.close()  # or their lanes would wait for the jobs in hand
 
 
-@contextmanager
-def _process() -> Iterator[Executor]:
-    """A worker that neither forks this process nor imports its main script, and cannot outlive it."""
-    theirs, ours = Pipe(duplex=False)
-    process = loky.ProcessPoolExecutor(
-        1, initializer=_worker.start, initargs=(theirs,), env=_worker.ENVIRONMENT
-    )
-    with theirs, ours:
-        try:
-            yield process
-        finally:
-            process.shutdown(kill_workers=True)
-
-
-def _help(queue: _Queue, process: Executor) -> None:
+def _help(queue: _Queue, helper: Helper) -> None:
     try:
-        _worker.shield()
-        process.submit(_worker.prepare).result()
-        queue.wait_for_kernels()
-        queue.serve(partial(_elsewhere, process), expendable=True)
+        wait([helper.ready, queue.closed], return_when=FIRST_COMPLETED)
+        if helper.ready.done():
+            helper.ready.result()
+            queue.serve(partial(_elsewhere, helper.process), expendable=True)
     except Exception as error:
-        if not queue.closed:
+        helper.lost = True
+        if not queue.closed.done():
             warnings.warn(
                 "a worker process was lost, and the others took over its work. If memory ran out, use "
                 f"fewer workers. ({str(error).splitlines()[0]})",
@@ -200,18 +183,12 @@ def _elsewhere(executor: Executor, work: Work) -> Any:
     return executor.submit(_on_one_thread, work).result()
 
 
-@lru_cache(maxsize=1)
-def _libraries(modules: int) -> ThreadpoolController:
-    """Finding them takes a while, so it is done again only when the number of `modules` has changed."""
-    return ThreadpoolController()
-
-
 def _on_one_thread(work: Work) -> Any:
     """Small BLAS calls are slower with threads, and sums split between threads would round differently."""
     before = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
-        with _libraries(len(sys.modules)).limit(limits=1):
+        with one_blas_thread():
             return work()
     finally:
         numba.set_num_threads(before)

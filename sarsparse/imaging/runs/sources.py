@@ -16,7 +16,7 @@ from sarsparse.grid import Grid
 from sarsparse.imaging.runs import notes
 from sarsparse.imaging.runs.cutting import Cut, cut_look
 from sarsparse.imaging.runs.scheduling import Job
-from sarsparse.imaging.runs.spotlights import unpack
+from sarsparse.imaging.runs.spotlights import check_intact, unpack
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import Outline, as_slice
 
@@ -140,7 +140,7 @@ class SavedLooks:
 
 def saved_target(packed: xr.Dataset) -> Target:
     """The target that saved spotlights were made for."""
-    unpack(packed)
+    check_intact(packed)
     settings = json.loads(packed.attrs["settings"])
     return Target(
         packed.attrs.get("name", ""), Grid(*(settings[key] for key in ("center", "size", "spacing")))

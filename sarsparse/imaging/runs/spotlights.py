@@ -71,8 +71,8 @@ def pack(spots: Mapping[int, Spotlight], attrs: dict[str, Any]) -> xr.Dataset:
     return packed.assign_attrs(checksum=_checksum(packed))
 
 
-def unpack(packed: xr.Dataset) -> dict[int, Spotlight]:
-    """The inverse of `pack`."""
+def check_intact(packed: xr.Dataset) -> None:
+    """Refuse spotlights of another version, or that fail their checksum."""
     if (version := packed.attrs[VERSION_ATTRIBUTE]) != VERSION:
         raise InputError(
             f"the spotlights have version {version} and this sarsparse reads version {VERSION}: "
@@ -80,6 +80,11 @@ def unpack(packed: xr.Dataset) -> dict[int, Spotlight]:
         )
     if packed.attrs.get("checksum") != _checksum(packed):
         raise InputError("the spotlights are damaged or were edited: make them again from the phase history")
+
+
+def unpack(packed: xr.Dataset) -> dict[int, Spotlight]:
+    """The inverse of `pack`."""
+    check_intact(packed)
     columns = {str(name): _pieces(variable) for name, variable in packed.data_vars.items()}
     return {index: _build(Spotlight, columns) for index in packed["look"].values.tolist()}
 
