@@ -3,7 +3,9 @@
 import json
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
+from traceback import extract_stack
 from typing import Any
 
 import xarray as xr
@@ -114,7 +116,8 @@ def reconstruct_targets(
     results = {target.name: run.result(attrs) for target, run in zip(source.targets, runs, strict=True)}
     for target in source.targets:
         if target.grid.size[2] and (said := notes.no_height(results[target.name])):
-            warnings.warn(said[0], NoHeightWarning, stacklevel=2)
+            ours = takewhile(lambda frame: frame.filename == __file__, reversed(extract_stack()))
+            warnings.warn(said[0], NoHeightWarning, stacklevel=1 + len(list(ours)))
     return results
 
 

@@ -33,9 +33,20 @@ def test_help_imports_no_heavy_library():
 
 
 def test_a_refusal_does_not_wait_for_matplotlib(folder, tmp_path):
-    words = ["reconstruct", folder, "--center", "500", "0", "0", "--out", tmp_path]
+    words = ["reconstruct", folder, "--center", "500", "0", "0", "--workers", "1", "--out", tmp_path]
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sarsparse", *words], capture_output=True)
     assert b"outside the unambiguous scene" in run.stderr and b"matplotlib" not in run.stderr
+
+
+def test_a_command_with_a_worker_writes_the_same_files_and_imports_no_dask(cli, folder):
+    words = [folder, *["--center", "-2", "-1", "0.5", "--size", "2", "2", "1"]]
+    cli("reconstruct", *words, "--workers 1 --out alone")
+    command = [sys.executable, "-X", "importtime", "-m", "sarsparse", "reconstruct", *words]
+    run = subprocess.run([*command, "--workers", "2", "--out", "shared"], capture_output=True, check=True)
+    assert b"dask." not in run.stderr and b"Warning" not in run.stderr
+    assert ss.read_netcdf("shared/result.nc").identical(ss.read_netcdf("alone/result.nc"))
+    for name in ("fused.csv", "cloud.png", "report.html"):
+        assert Path("shared", name).read_bytes() == Path("alone", name).read_bytes()
 
 
 def test_info_follows_the_selection(cli, folder):

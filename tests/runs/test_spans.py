@@ -65,8 +65,9 @@ def test_one_pass_is_solved_on_a_stated_plane(ph, grid, others):
     look = ph.isel(pulse=between(ph, 0, 5))
     first = look["pass_id"] == 1
     look = look.isel(pulse=first.values) if others == "absent" else look.assign(signal=look["signal"] * first)
-    with pytest.warns(ss.NoHeightWarning, match="plane z = 0 m"):
+    with pytest.warns(ss.NoHeightWarning, match="plane z = 0 m") as caught:
         result = ss.reconstruct(look, grid)
+    assert caught.pop(ss.NoHeightWarning).filename == __file__
     assert result["z"].values == pytest.approx(0, abs=1e-6) and result["sigma_z"].isnull().all()
     assert result["plane_z"].values.tolist() == [0]
 
