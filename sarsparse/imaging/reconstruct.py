@@ -3,7 +3,9 @@
 import json
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
+from traceback import extract_stack
 from typing import Any
 
 import xarray as xr
@@ -18,6 +20,7 @@ from sarsparse.imaging.runs.run import Progress, Tally, TargetRun
 from sarsparse.imaging.runs.scheduling import Job, check_workers, run_jobs
 from sarsparse.imaging.runs.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
 from sarsparse.imaging.runs.spotlights import is_packed, pack
+from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.files import PathLike
 from sarsparse.io.targets import Target
 
@@ -57,10 +60,13 @@ def reconstruct(
     Returns:
         The Dataset that `sarsparse.imaging.result` describes. Read its attribute `notes`.
     """
-    target = saved_target(ph) if is_packed(ph) else Target("", _required(grid))
+    saved = saved_target(ph) if is_packed(ph) else None
+    target = saved if grid is None else Target(saved.name if saved else "", grid)
+    if target is None:
+        raise InputError("phase history needs a box to reconstruct: give a sarsparse.Grid")
     (result,) = reconstruct_targets(
         ph,
-        [Target(target.name, grid or target.grid)],
+        [target],
         calibration=calibration,
         look_width=look_width,
         overlap=overlap,
@@ -68,7 +74,9 @@ def reconstruct(
         client=client,
         checkpoints=checkpoints,
         progress=progress,
-        **{"method": method, "lines": lines, **solver},
+        method=method,
+        lines=lines,
+        **solver,
     ).values()
     return result
 
@@ -80,7 +88,7 @@ def reconstruct_targets(
     calibration: xr.Dataset | None = None,
     look_width: float | None = None,
     overlap: float | None = None,
-    workers: int | None = None,
+    workers: int | Workers | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
     progress: Progress | None = None,
@@ -108,7 +116,8 @@ def reconstruct_targets(
     results = {target.name: run.result(attrs) for target, run in zip(source.targets, runs, strict=True)}
     for target in source.targets:
         if target.grid.size[2] and (said := notes.no_height(results[target.name])):
-            warnings.warn(said[0], NoHeightWarning, stacklevel=2)
+            ours = takewhile(lambda frame: frame.filename == __file__, reversed(extract_stack()))
+            warnings.warn(said[0], NoHeightWarning, stacklevel=1 + len(list(ours)))
     return results
 
 
@@ -126,7 +135,7 @@ def spotlight_targets(
     *,
     look_width: float | None = None,
     overlap: float | None = None,
-    workers: int | None = None,
+    workers: int | Workers | None = None,
     client: Any = None,
     progress: Progress | None = None,
 ) -> dict[str, xr.Dataset]:
@@ -151,12 +160,6 @@ def spotlight_targets(
         )
         for target in source.targets
     }
-
-
-def _required(grid: Grid | None) -> Grid:
-    if grid is None:
-        raise InputError("phase history needs a box to reconstruct: give a sarsparse.Grid")
-    return grid
 
 
 def _listed(targets: Iterable[Target]) -> list[Target]:
