@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 MAX_RETURNS = 1500
 _ROUNDS = 40
+EA=0;EB=0
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
@@ -130,7 +131,7 @@ class _Search:
         assert self._whole
         (whole, self.surveyor), self._whole = self._whole, None
         self._move_to(whole)
-        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1])
+        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1], easings=EA)
 
     def _move_to(self, problem: Problem) -> None:
         beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
@@ -200,7 +201,7 @@ class _Search:
         self._refusals = self._refusals + 1 if worse else 0
 
     def _refit(self, start: Fit) -> None:
-        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1])
+        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1], easings=EB*(self.noise.peak<50))
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
 

@@ -137,7 +137,7 @@ def _tried(
         # No saving in parameters makes up for a cost this much higher.
         goal = present.cost + level * (SURE + DEAREST * max(len(old) - len(option), 1))
         start = Fit(present.problem, option + near, fit.terms)
-        other, curvature = refine(start, min(noise.peak + abs(start.cost - present.cost), 400), 10, goal)
+        other, curvature = refine(start, min(noise.peak + abs(start.cost - present.cost), 400), 10, goal, 2)
         if (
             other.cost < goal
             and (gain := _log_evidence(other, curvature, population, level) - baseline()) > -SURE
@@ -192,23 +192,35 @@ def _split(without: Fit, line: Returns) -> list[Returns]:
 
 
 def _joined(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
-    """A line for the row, with those of its points that stand out or that the line leaves unexplained."""
+    """The row built anew from a line, and again with its points that stand out left in place."""
     bright = ~row.is_line & (row.power > 4 * np.median(row.power)) & (len(row) >= _LONG_ROW)
-    kept, row = row[bright], row[~bright]
-    without = Fit(without.problem, without.returns + kept, without.terms)
-    points = Returns.points(row.position, row.amplitude.shape[1])
-    middle = points[np.argsort(row.position[:, 1])[len(row) // 2 :][:1]]
+    options = _rebuilt(noise, without, row)
+    if bright.any():
+        kept = row[bright]
+        rest = _rebuilt(noise, Fit(without.problem, without.returns + kept, without.terms), row[~bright])
+        options += [option + kept for option in rest]
+    return options
+
+
+def _rebuilt(noise: NoiseMap, without: Fit, row: Returns) -> list[Returns]:
+    """A line for the row, and then lines or points for what that leaves, the strongest first."""
+    places = Returns.points(row.position, row.amplitude.shape[1])
+    seed = row.power.argmax() if row.is_line.any() else np.argsort(row.position[:, 1])[len(row) // 2]
     # Long rows do not come about by chance, so a rough line is worth fitting to them.
-    if not len(line := lines.propose_lines(without, middle, faithful=0.4 if len(row) >= _LONG_ROW else 0.75)):
+    long = len(row) >= _LONG_ROW or row.is_line.any()
+    if not len(line := lines.propose_lines(without, places[[seed]], faithful=0.4 if long else 0.75)):
         return []
     option = weigh(without, noise, line, steps=1).returns
-    for _ in range(min(len(row) - 2, 2)):
+    for _ in range(min(len(row) - 2, max(len(row) // 4, 2))):
         fit, _ = refine(Fit(without.problem, option + without.returns, without.terms), 1300, steps=4)
-        left = weigh(fit, noise, points, steps=1)
+        left = weigh(fit, noise, places, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
-        option = fit.returns[: len(option)] + left.returns[[int(left.energy.argmax())]]
-    return [option + kept]
+        best = left[[int(left.energy.argmax())]]
+        if long and len(line := lines.propose_lines(fit, best.returns, faithful=0.6)):
+            best = max(best, weigh(fit, noise, line, steps=1), key=lambda found: found.energy[0])
+        option = fit.returns[: len(option)] + best.returns
+    return [option]
 
 
 def _isolated(fit: Fit, returns: Returns) -> Fit:
