@@ -1,8 +1,10 @@
 """Moves between supports, by the sweep operator.
 
 Sweeping H and b on a support leaves a matrix T and a vector r. With d = T[m, m], flipping atom m in
-or out changes the score by h (|r[m]|²/d − occam · ln|d|) ± bias[m], and T by a rank-one term. Only the
-diagonal of T and the rows of active atoms are stored, so a flip costs O(K n).
+or out changes the score by h (|r[m]|²/d − occam · ln|d|) ± bias[m], and T by a rank-one term.
+
+Sweeps commute, so T can start from any anchor support. Only its diagonal is kept up to date, and the
+rows of the D atoms that have moved in or out since. A flip therefore costs O(D n).
 """
 
 import math
@@ -13,47 +15,72 @@ import numpy as np
 from sarsparse.bayes._algebra import accumulate, helper, kernel, pivot_gain, power
 
 LARGEST_CLUSTER = 8
+GREEDY = -1.0  # in place of a uniform draw, this picks the likeliest outcome
 
 
 class State(NamedTuple):
-    precision: np.ndarray  # (C, n, n) H
+    anchor: np.ndarray  # (C, n, n) T at the anchor support
     bias: np.ndarray  # (n,)
     half: float
     occam: float
     fixed_size: bool
-    swept: np.ndarray  # (C, n, n): row k is T[members[k]]
+    swept: np.ndarray  # (C, n, n): row k is T[moved[k]]
     residual: np.ndarray  # (C, n) r
     pivot: np.ndarray  # (C, n) diagonal of T
     active: np.ndarray  # (n,) bool
-    members: np.ndarray  # (n,) active atoms first
-    place: np.ndarray  # (n,) of each active atom in `members`
-    size: np.ndarray  # (1,) of the support
+    moved: np.ndarray  # (n,) the atoms that differ from the anchor come first
+    place: np.ndarray  # (n,) of each atom in `moved`, or −1
+    distance: np.ndarray  # (1,) D
     tally: np.ndarray  # (3,) the score; and, as measures of rounding error, Σ 1/pivot and the flips made
     counting: np.ndarray  # 0, 1, 2, …
     weights: np.ndarray  # (n,) scratch, like all that follow
     chances: np.ndarray  # (n + 2^LARGEST_CLUSTER,)
-    stack: np.ndarray  # (4, L) integers, for L = LARGEST_CLUSTER + 1
+    stack: np.ndarray  # (5, L) integers, for L = LARGEST_CLUSTER + 1
     local: np.ndarray  # (L, C, L, L) a cluster's part of T and r, at each depth of its enumeration
+
+
+@helper
+def _weight(state: State, c: int, atom: int, k: int) -> complex:
+    """Of swept[c, k], in the row of T of an atom that has not moved."""
+    entry = state.anchor[c, atom, state.moved[k]]
+    return -entry if state.active[state.moved[k]] else entry
+
+
+@helper
+def _entries(state: State, c: int, atom: int, others: np.ndarray, out: np.ndarray) -> None:
+    """out[i] = T[atom, others[i]], off the diagonal."""
+    swept, place = state.swept[c], state.place
+    source = state.anchor[c, atom] if place[atom] < 0 else swept[place[atom]]
+    for i in range(others.size):
+        out[i] = source[others[i]]
+    if place[atom] < 0:
+        for k in range(state.distance[0]):
+            weight = _weight(state, c, atom, k)
+            for i in range(others.size):
+                out[i] += weight * swept[k, others[i]]
+        for i in range(others.size):
+            if place[others[i]] >= 0:
+                out[i] = swept[place[others[i]], atom].conjugate()
 
 
 @helper
 def flip(state: State, atom: int) -> None:
     """Add the atom or drop it."""
-    swept, residual, pivot, members = state.swept, state.residual, state.pivot, state.members
-    count, adding = state.size[0], not state.active[atom]
-    own, sign = (count, 1.0) if adding else (state.place[atom], -1.0)
+    swept, residual, pivot, moved = state.swept, state.residual, state.pivot, state.moved
+    count, adding, returning = state.distance[0], not state.active[atom], state.place[atom] >= 0
+    own, sign = state.place[atom] if returning else count, 1.0 if adding else -1.0
     state.tally[0] += sign * state.bias[atom]
     state.tally[2] += 1
     for c in range(swept.shape[0]):
-        row, source = swept[c, own], state.precision[c, atom]
-        if adding:
+        row, source = swept[c, own], state.anchor[c, atom]
+        if not returning:
             for n in range(row.size):
                 row[n] = source[n]
             for k in range(count):
-                state.weights[k] = -source[members[k]]
+                state.weights[k] = _weight(state, c, atom, k)
             accumulate(row, state.weights, swept[c], state.counting, count)
             for k in range(count):
-                row[members[k]] = swept[c, k, atom].conjugate()
+                row[moved[k]] = swept[c, k, atom].conjugate()
         inverse = 1.0 / pivot[c, atom]
         state.tally[0] += state.half * pivot_gain(residual[c, atom], pivot[c, atom], adding, state.occam)
         state.tally[1] += abs(inverse)
@@ -69,13 +96,14 @@ def flip(state: State, atom: int) -> None:
             pivot[c, n] -= power(row[n]) * inverse
             row[n] *= sign * inverse
         residual[c, atom], pivot[c, atom], row[atom] = sign * step, -inverse, -inverse
-        if not adding:
+        if returning:
             for n in range(row.size):
                 row[n] = swept[c, count - 1, n]
-    members[own] = atom if adding else members[count - 1]
-    state.place[members[own]] = own
+    moved[own] = moved[count - 1] if returning else atom
+    state.place[moved[own]] = own
+    state.place[atom] = -1 if returning else own
     state.active[atom] = adding
-    state.size[0] += 1 if adding else -1
+    state.distance[0] += -1 if returning else 1
 
 
 @kernel
@@ -88,20 +116,23 @@ def move(state: State, atoms: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def swap_gains(state: State, member: int, rivals: np.ndarray, gains: np.ndarray) -> None:
-    """The score change if each of `rivals` took the member's place; −∞ for other members."""
-    for i in range(rivals.size):
-        gains[i] = -math.inf if state.active[rivals[i]] else state.bias[rivals[i]] - state.bias[member]
-    for c in range(state.swept.shape[0]):
-        row, residual, pivot = state.swept[c, state.place[member]], state.residual[c], state.pivot[c]
-        loss = pivot_gain(residual[member], pivot[member], False, state.occam)
-        inverse = 1.0 / pivot[member]
-        step = residual[member] * inverse
+def swap_gains(state: State, members: np.ndarray, rivals: np.ndarray, gains: np.ndarray) -> None:
+    """The score change if a rival took a member's place, member by member; −∞ for other members."""
+    row, bias = state.weights, state.bias
+    for k in range(members.size):
+        member, first = members[k], k * rivals.size
         for i in range(rivals.size):
-            n = rivals[i]
-            freed = residual[n] - row[n].conjugate() * step
-            gain = pivot_gain(freed, pivot[n] - power(row[n]) * inverse, True, state.occam)
-            gains[i] += state.half * (loss + gain)
+            gains[first + i] = -math.inf if state.active[rivals[i]] else bias[rivals[i]] - bias[member]
+        for c in range(state.swept.shape[0]):
+            _entries(state, c, member, rivals, row)
+            residual, pivot = state.residual[c], state.pivot[c]
+            loss = pivot_gain(residual[member], pivot[member], False, state.occam)
+            inverse = 1.0 / pivot[member]
+            step = residual[member] * inverse
+            for i in range(rivals.size):
+                freed = residual[rivals[i]] - row[i].conjugate() * step
+                gain = pivot_gain(freed, pivot[rivals[i]] - power(row[i]) * inverse, True, state.occam)
+                gains[first + i] += state.half * (loss + gain)
 
 
 @helper
@@ -120,9 +151,9 @@ def _normalise(gains: np.ndarray, chances: np.ndarray) -> float:
 
 @helper
 def _choose(chances: np.ndarray, uniform: float) -> int:
-    choice = 0
+    choice, greedy = 0, uniform == GREEDY
     for i in range(chances.size):
-        if chances[i] > 0.0 and uniform >= 0.0:
+        if chances[i] > (chances[choice] if greedy else 0.0) and (greedy or uniform >= 0.0):
             choice = i
             uniform -= chances[i]
     return choice
@@ -133,7 +164,7 @@ def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, unifor
     """Gibbs steps that put each member in turn anywhere among `rivals`, which include it."""
     gains = state.chances[: rivals.size]
     for k in range(members.size):
-        swap_gains(state, members[k], rivals, gains)
+        swap_gains(state, members[k : k + 1], rivals, gains)
         for i in range(rivals.size):
             if rivals[i] == members[k]:
                 gains[i] = 0.0
@@ -147,24 +178,17 @@ def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, unifor
 @helper
 def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarray) -> None:
     """The cluster's upper triangle of T, with r in the last column, active atoms first."""
-    swept, active, size = state.swept, state.active, 0
+    ordered, size = state.stack[4], 0
     for stage in range(2):
         for i in range(atoms.size):
-            if active[atoms[i]] == (stage == 0):
-                order[size], size = i, size + 1
-    for c in range(swept.shape[0]):
+            if state.active[atoms[i]] == (stage == 0):
+                order[size], ordered[size], size = i, atoms[i], size + 1
+    for c in range(local.shape[1]):
         for i in range(size):
-            m = atoms[order[i]]
-            local[0, c, i, i], local[0, c, i, size] = state.pivot[c, m], state.residual[c, m]
-            for j in range(i + 1, size):
-                n = atoms[order[j]]
-                if active[m]:
-                    local[0, c, i, j] = swept[c, state.place[m], n]
-                else:
-                    entry = state.precision[c, m, n]
-                    for k in range(state.size[0]):
-                        entry -= state.precision[c, m, state.members[k]] * swept[c, k, n]
-                    local[0, c, i, j] = entry
+            row = local[0, c, i]
+            row[i], row[size] = state.pivot[c, ordered[i]], state.residual[c, ordered[i]]
+            if i + 1 < size:
+                _entries(state, c, ordered[i], ordered[i + 1 : size], row[i + 1 : size])
 
 
 @helper

@@ -8,12 +8,15 @@ from sarsparse.bayes.beam import beam_search
 from sarsparse.bayes.checks import bounded, indices, numbers, whole
 from sarsparse.bayes.data import Data
 from sarsparse.bayes.metric import Rule, build_metric
+from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
-from sarsparse.bayes.refine import Effort, refine
+from sarsparse.bayes.problem import pack
+from sarsparse.bayes.refine import Effort, climb, refine
 from sarsparse.errors import InputError
 
 CHEAP_DRAWS = 160  # columns; the cost of a draw grows as their cube
+UNSAMPLED = "with draws=0, every support but the best is left out"
 
 
 def fbmp_gram(
@@ -40,7 +43,8 @@ def fbmp_gram(
         start: a good support, as column numbers or a mask. It takes the place of the tree search.
         hypotheses: how many supports to rank.
         draws: Gibbs passes; in small problems, raised up to fourfold until the chains agree. Few
-            suffice for `inclusion`; the moments and credible sets want a few hundred.
+            suffice for `inclusion`; the moments and credible sets want a few hundred. With 0,
+            the result is the best support alone, found by climbing, at a small part of the cost.
 
     Log joints are relative to the likelihood of the empty support, and estimates are (N, C).
     """
@@ -66,12 +70,16 @@ def fbmp_gram(
         noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
         means=np.zeros(1),
     )
-    draws = whole(draws, "draws", 8)
-    effort = Effort(whole(hypotheses, "hypotheses", 1), draws, 4 * draws if count <= CHEAP_DRAWS else draws)
+    hypotheses, draws = whole(hypotheses, "hypotheses", 1), 0 if draws == 0 else whole(draws, "draws", 8)
     metric = build_metric(data, prior, Rule())
     problem = metric.pose(np.arange(count), gram)
     if start is None:
         seeds = beam_search(problem, whole(beam, "beam", 1), metric.depth).leaders(hypotheses)
     else:
         seeds = [problem.mask(indices(start, "start", count))]
-    return Posterior(metric, refine(problem, seeds, effort, np.random.default_rng(0)))
+    best = climb(problem, seeds[0])
+    if draws == 0:
+        supports = pack(best[None])
+        return Posterior(metric, Mixture.over(problem, supports, problem.fit(supports).score), [UNSAMPLED])
+    effort = Effort(hypotheses, draws, 4 * draws if count <= CHEAP_DRAWS else draws)
+    return Posterior(metric, refine(problem, [best, *seeds], effort, np.random.default_rng(0)))

@@ -18,6 +18,7 @@ BETTER_MODE = 3.0  # a rise of the best score that makes earlier clusters and dr
 TARGET_ERROR = 0.01  # largest standard error of an inclusion probability at which sampling stops
 TOLERABLE_ERROR = 0.05
 NEGLIGIBLE_SHARE = 1e-6
+TIE = 1e-6  # a smaller rise of the score is not followed, or a walk among equals could be long
 
 
 class Effort(NamedTuple):
@@ -30,6 +31,20 @@ class Visit(NamedTuple):
     score: float
     support: np.ndarray  # (n,) bool
     inclusion: np.ndarray  # (n,) given the other clusters' state
+
+
+def climb(problem: Problem, start: np.ndarray) -> np.ndarray:
+    """A support that no single move improves, by greedy passes from `start`; both (n,) bool."""
+    while True:
+        walker = Walker(problem, start)
+        first, last = walker.score, -np.inf
+        while walker.score > last + TIE:
+            last = walker.score
+            walker.step(None)
+        # Without pools, every coherent pair is in a cluster, and a new start would give the same ones.
+        if not (walker.score > first + BETTER_MODE and walker.clusters.pools):
+            return walker.support
+        start = walker.support
 
 
 def refine(problem: Problem, seeds: list[np.ndarray], effort: Effort, rng: np.random.Generator) -> Mixture:
@@ -77,8 +92,7 @@ class Ranking:
                 return
 
         queue(iter(sorted(leads, key=lambda lead: -lead[0])))
-        # The margin stops a long walk over supports that tie.
-        while frontier and (len(self.best) < self.length or -frontier[0][0] > self.best[-1].score + 1e-6):
+        while frontier and (len(self.best) < self.length or -frontier[0][0] > self.best[-1].score + TIE):
             _, _, support, source = heapq.heappop(frontier)
             queue(source)
             if support.tobytes() not in self._seen:

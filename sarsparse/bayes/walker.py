@@ -1,6 +1,7 @@
 """One support that moves: it scores its neighbours, and takes Gibbs steps among them."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,35 @@ from sarsparse.bayes.clusters import find_clusters
 from sarsparse.bayes.problem import Problem
 
 WEAR_LIMIT = 1e6  # Σ 1/pivot at which the swept matrix is rebuilt
+LEAST_ANCHOR = 64  # atoms in a support from which it pays to sweep all of H on it
+
+
+class Anchor(NamedTuple):
+    """A support on which H and b have been swept in full."""
+
+    support: np.ndarray  # (n,) bool
+    matrix: np.ndarray  # (C, n, n) T
+    residual: np.ndarray  # (C, n) r
+    score: float
+
+
+def _anchor_near(problem: Problem, support: np.ndarray) -> Anchor:
+    """At the support if it is large, and otherwise at the empty one, which costs nothing."""
+    if np.count_nonzero(support) < LEAST_ANCHOR:
+        return Anchor(np.zeros_like(support), problem.rows, problem.drive, 0.0)
+    inside, outside = np.flatnonzero(support), np.flatnonzero(~support)
+    matrix, residual = problem.rows.copy(), problem.drive.copy()
+    score = problem.bias[inside].sum()
+    for T, r in zip(matrix, residual, strict=True):
+        block, cross = T[np.ix_(inside, inside)], T[np.ix_(inside, outside)]
+        inverse = np.linalg.inv(block)
+        solved, mean = inverse @ cross, inverse @ r[inside]
+        score += problem.half * (np.vdot(r[inside], mean).real - problem.occam * np.linalg.slogdet(block)[1])
+        T[np.ix_(inside, inside)], T[np.ix_(inside, outside)] = -inverse, solved
+        T[np.ix_(outside, inside)] = solved.conj().T
+        T[np.ix_(outside, outside)] -= cross.conj().T @ solved
+        r[inside], r[outside] = mean, r[outside] - mean @ cross.conj()
+    return Anchor(support, matrix, residual, score)
 
 
 class Walker:
@@ -16,9 +46,9 @@ class Walker:
 
     def __init__(self, problem: Problem, start: np.ndarray) -> None:
         count, side = len(start), _sweep.LARGEST_CLUSTER + 1
-        self.problem = problem
+        self.problem, self._anchor = problem, _anchor_near(problem, start)
         self._state = _sweep.State(
-            precision=problem.rows,
+            anchor=self._anchor.matrix,
             bias=problem.bias,
             half=problem.half,
             occam=problem.occam,
@@ -27,14 +57,14 @@ class Walker:
             residual=np.empty_like(problem.drive),
             pivot=np.empty(problem.drive.shape),
             active=np.empty(count, bool),
-            members=np.empty(count, int),
+            moved=np.empty(count, int),
             place=np.empty(count, int),
-            size=np.zeros(1, int),
+            distance=np.zeros(1, int),
             tally=np.array([0.0, np.inf, 0.0]),
             counting=np.arange(count),
             weights=np.empty(count, problem.drive.dtype),
             chances=np.empty(count + 2**_sweep.LARGEST_CLUSTER),
-            stack=np.empty((4, side), int),
+            stack=np.empty((5, side), int),
             local=np.empty((side, len(problem.drive), side, side), problem.drive.dtype),
         )
         self.move_to(start)
@@ -51,20 +81,26 @@ class Walker:
 
     def move_to(self, support: np.ndarray) -> None:
         """Rounding errors compound from flip to flip, so every so often this starts afresh."""
-        state = self._state
-        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.size[0] + 16:
-            state.residual[:], state.pivot[:], state.active[:] = self.problem.drive, 1.0, False
-            state.size[:], state.tally[:] = 0, 0.0
+        state, anchor = self._state, self._anchor
+        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.distance[0] + 16:
+            state.residual[:], state.pivot[:] = anchor.residual, anchor.matrix.diagonal(0, 1, 2).real
+            state.active[:], state.place[:], state.distance[:] = anchor.support, -1, 0
+            state.tally[:] = anchor.score, 0.0, 0.0
         _sweep.move(state, state.counting, support)
 
-    def step(self, rng: np.random.Generator) -> None:
-        """One Gibbs pass: every cluster anew, then every loose member among all loose atoms."""
+    def step(self, rng: np.random.Generator | None) -> None:
+        """One Gibbs pass: every cluster anew, then every member of a pool anywhere in that pool.
+
+        Without `rng`, each choice is the likeliest.
+        """
+        uniforms = rng.random if rng else lambda count: np.full(count, _sweep.GREEDY)
         self.move_to(self.support)
-        self._visit(_sweep.DRAW, rng.random(len(self.clusters.edges)), self.support)
-        loose = self.clusters.loose
-        if len(loose):
-            members = rng.permutation(loose[self._state.active[loose]])
-            _sweep.redraw_members(self._state, members, loose, rng.random(len(members)))
+        self._visit(_sweep.DRAW, uniforms(len(self.clusters.edges)), self.support)
+        for pool in self.clusters.pools:
+            members = pool[self._state.active[pool]]
+            if rng:
+                rng.shuffle(members)
+            _sweep.redraw_members(self._state, members, pool, uniforms(len(members)))
 
     def inclusion(self) -> np.ndarray:
         """Each atom's probability, given the present state of the atoms outside its cluster."""
@@ -76,27 +112,30 @@ class Walker:
 
     def look_around(self, limit: int) -> tuple[np.ndarray, Iterator[tuple[float, np.ndarray]]]:
         """`inclusion()`, and the best `limit` supports one move away with their scores, best first."""
-        inclusion, support, loose = self.inclusion(), self.support, self.clusters.loose
-        members = loose[support[loose]]
-        scores = self.score + np.concatenate([self._gains, self._swap_gains(members, loose).ravel()])
+        inclusion, support = self.inclusion(), self.support
+        swaps = [self._swap_gains(pool[support[pool]], pool).ravel() for pool in self.clusters.pools]
+        scores = self.score + np.concatenate([self._gains, *swaps])
         scores[self.clusters.tables[:-1]] = -np.inf  # the moves that flip nothing
         best = np.argpartition(-scores, limit)[:limit] if len(scores) > limit else np.arange(len(scores))
         best = best[np.argsort(-scores[best], kind="stable")]
         ranked = zip(scores[best].tolist(), best.tolist(), strict=True)
-        return inclusion, (
-            (score, self._after(support, members, move)) for score, move in ranked if score > -np.inf
-        )
+        return inclusion, ((score, self._after(support, move)) for score, move in ranked if score > -np.inf)
 
-    def _after(self, support: np.ndarray, members: np.ndarray, move: int) -> np.ndarray:
-        """Moves are numbered through the clusters' tables, and then through the swaps of `members`."""
-        atoms, edges, tables, loose = self.clusters
+    def _after(self, support: np.ndarray, move: int) -> np.ndarray:
+        """Moves are numbered through the clusters' tables, and then through each pool's swaps."""
+        atoms, edges, tables, pools = self.clusters
         if move < tables[-1]:
             k = tables.searchsorted(move, side="right") - 1
             flips = int(move - tables[k])
             flipped = [atoms[edges[k] + i] for i in range(flips.bit_length()) if flips >> i & 1]
         else:
-            member, rival = divmod(move - tables[-1], len(loose))
-            flipped = [members[member], loose[rival]]
+            move -= tables[-1]
+            for pool in pools:
+                members = pool[support[pool]]
+                if move < len(members) * len(pool):
+                    break
+                move -= len(members) * len(pool)
+            flipped = [members[move // len(pool)], pool[move % len(pool)]]
         support = support.copy()
         for atom in flipped:
             support[atom] = not support[atom]
@@ -110,8 +149,7 @@ class Walker:
 
     def _swap_gains(self, members: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         gains = np.empty((len(members), len(rivals)))
-        for member, row in zip(members, gains, strict=True):
-            _sweep.swap_gains(self._state, member, rivals, row)
+        _sweep.swap_gains(self._state, members, rivals, gains.ravel())
         return gains
 
     def _shortfall(self) -> np.ndarray:
