@@ -51,51 +51,63 @@ def accumulate(out: np.ndarray, weights: np.ndarray, rows: np.ndarray, index: np
 
 
 @kernel
-def fit_channel(
-    rows: np.ndarray,
-    slot: np.ndarray,
-    drive: np.ndarray,
-    occam: float,
-    supports: np.ndarray,
-    inverse: np.ndarray,
-    gains: np.ndarray,
-    gain: np.ndarray,
-    mean: np.ndarray,
-    variance: np.ndarray,
-) -> None:
-    """Add each support's bᴴH⁻¹b − occam · ln det H to `gain`; fill H⁻¹b and diag H⁻¹.
+def column_squares(matrix: np.ndarray, out: np.ndarray) -> None:
+    """Add each column's sum of squares to `out`."""
+    for m in range(matrix.shape[0]):
+        for n in range(out.size):
+            out[n] += matrix[m, n] * matrix[m, n]
 
-    `inverse` receives the inverse Cholesky factor a row at a time, so that a support reuses the rows
-    of the leading atoms that it shares with the one before. Its last column holds the whitened drive,
-    and `gains` each row's term.
+
+@helper
+def _extend_factor(
+    row: np.ndarray, residual: complex, atoms: np.ndarray, k: int, inverse: np.ndarray, occam: float
+) -> float:
+    """Fill row k of the inverse Cholesky factor from an atom's row of H and drive; return its gain.
+
+    The last column of `inverse` holds the whitened drive.
     """
-    width = supports.shape[1]
-    for s in range(supports.shape[0]):
-        shared = s > 0
-        for k in range(width):
-            atom = supports[s, k]
-            if atom < 0:
-                break
-            shared = shared and atom == supports[s - 1, k]
-            if not shared:
-                for j in range(k):
-                    inverse[k, j] = 0.0
-                pivot, residual = 1.0, drive[atom]
-                for j in range(k):
-                    overlap = 0.0 * residual
-                    for i in range(j + 1):
-                        overlap += rows[slot[atom], supports[s, i]] * inverse[j, i].conjugate()
-                    for i in range(j + 1):
-                        inverse[k, i] -= overlap * inverse[j, i]
-                    pivot -= power(overlap)
-                    residual -= overlap * inverse[j, width]
-                gains[k] = pivot_gain(residual, pivot, True, occam)
-                inverse[k, k] = 1.0
-                shrink = 1.0 / math.sqrt(max(pivot, SMALLEST_PIVOT))
+    last, pivot = inverse.shape[1] - 1, 1.0
+    for j in range(k):
+        inverse[k, j] = 0.0
+    for j in range(k):
+        overlap = 0.0 * residual
+        for i in range(j + 1):
+            overlap += row[atoms[i]] * inverse[j, i].conjugate()
+        for i in range(j + 1):
+            inverse[k, i] -= overlap * inverse[j, i]
+        pivot -= power(overlap)
+        residual -= overlap * inverse[j, last]
+    inverse[k, k] = 1.0
+    shrink = 1.0 / math.sqrt(max(pivot, SMALLEST_PIVOT))
+    for j in range(k + 1):
+        inverse[k, j] *= shrink
+    inverse[k, last] = residual * shrink
+    return pivot_gain(residual, pivot, True, occam)
+
+
+@kernel
+def fit_supports(form: Any, supports: np.ndarray, inverse: np.ndarray, gains: np.ndarray, fit: Any) -> None:
+    """Fill a `Fit` of zeros. A support reuses the work on the leading atoms of the one before.
+
+    `form` holds fields of a `Problem`. `inverse` (K, K + 1) and `gains` (K,) are scratch.
+    """
+    rows, slot, scale, drive, bias, half, occam = form
+    (count, width), (score, mean, variance) = supports.shape, fit
+    for c in range(drive.shape[0]):
+        for s in range(count):
+            atoms, shared = supports[s], s > 0
+            for k in range(width):
+                atom = atoms[k]
+                if atom < 0:
+                    break
+                shared = shared and atom == supports[s - 1, k]
+                if not shared:
+                    gains[k] = _extend_factor(rows[c, slot[atom]], drive[c, atom], atoms, k, inverse, occam)
+                score[s] += half * gains[k] + (bias[atom] if c == 0 else 0.0)
+                whitened = inverse[k, width]
                 for j in range(k + 1):
-                    inverse[k, j] *= shrink
-                inverse[k, width] = residual * shrink
-            gain[s] += gains[k]
-            for j in range(k + 1):
-                mean[s, j] += inverse[k, j].conjugate() * inverse[k, width]
-                variance[s, j] += power(inverse[k, j])
+                    mean[c, s, j] += inverse[k, j].conjugate() * whitened
+                    variance[c, s, j] += power(inverse[k, j])
+            for k in range(width):
+                mean[c, s, k] *= scale[c, atoms[k]]
+                variance[c, s, k] *= power(scale[c, atoms[k]])

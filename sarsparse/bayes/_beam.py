@@ -23,13 +23,13 @@ class Tree(NamedTuple):
     lineage: np.ndarray  # (nodes, levels) the node that added each of them
     scores: np.ndarray  # (nodes,)
     keys: np.ndarray  # (nodes,) the sum of the atoms' fingerprints
-    basis: np.ndarray  # (C, nodes, n) each node's Cholesky row, which its descendants share
+    basis: np.ndarray  # (C, nodes, n) each node's eliminated row of H, which its descendants share
+    reciprocal: np.ndarray  # (C, nodes) of that row's pivot
     residual: np.ndarray  # (2, beam, C, n) of b, for the survivors of two levels in turn
     pivot: np.ndarray  # (2, beam, C, n) likewise, of the diagonal of H
     shortlist: np.ndarray  # (beam, 3) parent, atom and key of the next level's nodes
-    bound: np.ndarray  # (n,) scratch
-    weights: np.ndarray  # (M + levels,) scratch
-    counting: np.ndarray  # 0, 1, … M − 1
+    bound: np.ndarray  # (2, n) on the gains of the children of the best survivor, and of another
+    weights: np.ndarray  # (levels,) scratch
 
 
 @helper
@@ -40,23 +40,28 @@ def _fingerprint(atom: int) -> int:
 
 
 @helper
-def _offer_children(tree: Tree, node: int, residual: np.ndarray, pivot: np.ndarray, best: np.ndarray) -> None:
+def _offer_children(tree: Tree, node: int, level: int, rank: int, best: np.ndarray) -> None:
     """Merge a survivor's extensions into the shortlist, whose falling scores are `best`."""
-    bound, bias, shortlist, half, occam = tree.bound, tree.bias, tree.shortlist, tree.half, tree.occam
+    bias, shortlist, half, occam = tree.bias, tree.shortlist, tree.half, tree.occam
+    residual, pivot, bound = (
+        tree.residual[level % 2, rank],
+        tree.pivot[level % 2, rank],
+        tree.bound[min(rank, 1)],
+    )
     score, last = tree.scores[node], best.size - 1
     for n in range(bias.size):
-        bound[n] = score + bias[n]
+        bound[n] = bias[n]
     for c in range(residual.shape[0]):  # −ln d ≤ (1 − d)/d spares nearly every logarithm
         for n in range(bias.size):
             bound[n] += half * (power(residual[c, n]) + occam * (1.0 - pivot[c, n])) / pivot[c, n]
-    cutoff = best[last]
+    needed = best[last] - score
     for n in range(bias.size):
-        if bound[n] <= cutoff:
+        if bound[n] <= needed:
             continue
         child, key = score + bias[n], tree.keys[node] + _fingerprint(n)
         for c in range(residual.shape[0]):
             child += half * pivot_gain(residual[c, n], pivot[c, n], True, occam)
-        wanted = child > cutoff
+        wanted = child > best[last]
         for place in range(last + 1):
             wanted = wanted and not (shortlist[place, 2] == key and best[place] > -math.inf)
         if wanted:
@@ -67,48 +72,95 @@ def _offer_children(tree: Tree, node: int, residual: np.ndarray, pivot: np.ndarr
                     shortlist[place, field] = shortlist[place - 1, field]
                 place -= 1
             best[place], shortlist[place, 0], shortlist[place, 1], shortlist[place, 2] = child, node, n, key
-            cutoff = best[last]
+            needed = best[last] - score
 
 
 @helper
-def _compute_row(tree: Tree, atom: int) -> None:
-    """The atom's row of every channel's H, from the dictionary."""
-    rows, scale, place = tree.rows, tree.scale, tree.slot[atom]
-    gram = rows[0, place]
-    for m in range(tree.counting.size):
-        tree.weights[m] = tree.matrix[m, atom].conjugate()
-    for n in range(gram.size):
-        gram[n] = 0.0
-    accumulate(gram, tree.weights, tree.matrix, tree.counting, tree.counting.size)
-    for c in range(rows.shape[0] - 1, -1, -1):
-        row, factor = rows[c, place], tree.weight[c] * scale[c, atom]
-        for n in range(gram.size):
-            row[n] = gram[n] * (factor * scale[c, n])
-        row[atom] = 1.0
+def _correlate_pair(matrix: np.ndarray, first: int, second: int, out: np.ndarray) -> None:
+    """Those rows of AᴴA, into out[0] and out[1]. Reading A is the cost, so two come for the price of one."""
+    samples, count = matrix.shape
+    for n in range(count):
+        out[0, n] = out[1, n] = 0.0
+    for m in range(0, samples - 3, 4):
+        a, b, c, d = matrix[m], matrix[m + 1], matrix[m + 2], matrix[m + 3]
+        ua, ub, uc, ud = (
+            a[first].conjugate(),
+            b[first].conjugate(),
+            c[first].conjugate(),
+            d[first].conjugate(),
+        )
+        va, vb = a[second].conjugate(), b[second].conjugate()
+        vc, vd = c[second].conjugate(), d[second].conjugate()
+        for n in range(count):
+            an, bn, cn, dn = a[n], b[n], c[n], d[n]
+            out[0, n] += ua * an + ub * bn + uc * cn + ud * dn
+            out[1, n] += va * an + vb * bn + vc * cn + vd * dn
+    for m in range(samples - samples % 4, samples):
+        ua, va = matrix[m, first].conjugate(), matrix[m, second].conjugate()
+        for n in range(count):
+            out[0, n] += ua * matrix[m, n]
+            out[1, n] += va * matrix[m, n]
+
+
+@helper
+def _compute_rows(tree: Tree, atom: int, place: int) -> None:
+    """Fill two slots of every channel's H: the atom's row, and the one most likely to be wanted next."""
+    rows, scale, slot = tree.rows, tree.scale, tree.slot
+    slot[atom], guess, promise = place, atom, -math.inf
+    for n in range(slot.size):
+        if tree.bound[0, n] > promise and slot[n] < 0:
+            guess, promise = n, tree.bound[0, n]
+    for k in range(tree.shortlist.shape[0]):
+        if slot[tree.shortlist[k, 1]] < 0:
+            guess = tree.shortlist[k, 1]
+    slot[guess] = place + 1
+    _correlate_pair(tree.matrix, atom, guess, rows[0, place : place + 2])
+    for k in range(2):
+        own = guess if k else atom
+        for c in range(rows.shape[0] - 1, -1, -1):
+            row, gram, factor = rows[c, place + k], rows[0, place + k], tree.weight[c] * scale[c, own]
+            for n in range(row.size):
+                row[n] = gram[n] * (factor * scale[c, n])
+            row[own] = 1.0
+
+
+@helper
+def _head_start(tree: Tree, node: int, level: int) -> tuple[int, int]:
+    """The latest node that added the same atom to an ancestor of this one, and its level; or the root."""
+    atom, own = tree.paths[node, level], tree.lineage[node]
+    for other in range(node - 1, 0, -1):
+        if tree.paths[other, level] < 0:
+            level -= 1
+        if (
+            level > 0
+            and tree.paths[other, level] == atom
+            and tree.lineage[other, level - 1] == own[level - 1]
+        ):
+            return other, level
+    return 0, 0
 
 
 @helper
 def _eliminate(tree: Tree, node: int, level: int, parent_place: int, place: int) -> None:
-    """A new node's Cholesky row, residual and pivots, from its parent's."""
-    atom, lineage, old = tree.paths[node, level], tree.lineage[node], level % 2
+    """A new node's row, and its residual and pivots from its parent's."""
+    atom, old = tree.paths[node, level], level % 2
+    other, done = _head_start(tree, node, level)
+    lineage = tree.lineage[node, done:level]
     for c in range(tree.basis.shape[0]):
-        basis, source = tree.basis[c], tree.rows[c, tree.slot[atom]]
-        residual, pivot = tree.residual[old, parent_place, c], tree.pivot[old, parent_place, c]
-        new_residual, new_pivot, row = (
-            tree.residual[1 - old, place, c],
-            tree.pivot[1 - old, place, c],
-            basis[node],
-        )
-        shrink = 1.0 / math.sqrt(pivot[atom])
+        basis, row = tree.basis[c], tree.basis[c, node]
+        source = basis[other] if done else tree.rows[c, tree.slot[atom]]
         for n in range(row.size):
-            row[n] = source[n] * shrink
-        for k in range(level):
-            tree.weights[k] = -shrink * basis[lineage[k], atom].conjugate()
-        accumulate(row, tree.weights, basis, lineage, level)
-        step = residual[atom] * shrink
+            row[n] = source[n]
+        for k in range(lineage.size):
+            tree.weights[k] = -tree.reciprocal[c, lineage[k]] * basis[lineage[k], atom].conjugate()
+        accumulate(row, tree.weights, basis, lineage, lineage.size)
+        residual, pivot = tree.residual[old, parent_place, c], tree.pivot[old, parent_place, c]
+        new_residual, new_pivot = tree.residual[1 - old, place, c], tree.pivot[1 - old, place, c]
+        tree.reciprocal[c, node] = inverse = 1.0 / pivot[atom]
+        step = residual[atom] * inverse
         for n in range(row.size):
             new_residual[n] = residual[n] - row[n].conjugate() * step
-            new_pivot[n] = pivot[n] - power(row[n])
+            new_pivot[n] = pivot[n] - power(row[n]) * inverse
         new_pivot[atom] = -1.0
 
 
@@ -123,9 +175,7 @@ def grow(tree: Tree, depth: int) -> int:
         for place in range(beam):
             best[place] = -math.inf
         for node in range(first, nodes):
-            _offer_children(
-                tree, node, tree.residual[level % 2, node - first], tree.pivot[level % 2, node - first], best
-            )
+            _offer_children(tree, node, level, node - first, best)
         if best[0] == -math.inf or (level >= depth and best[0] <= tree.scores[first]):
             break
         parents, first = first, nodes
@@ -136,8 +186,8 @@ def grow(tree: Tree, depth: int) -> int:
             paths[nodes, level], lineage[nodes, level] = atom, nodes
             tree.keys[nodes] = tree.shortlist[nodes - first, 2]
             if tree.slot[atom] < 0:
-                tree.slot[atom], cached = cached, cached + 1
-                _compute_row(tree, atom)
+                _compute_rows(tree, atom, cached)
+                cached += 2
             _eliminate(tree, nodes, level, parent - parents, nodes - first)
             nodes += 1
     return nodes

@@ -1,6 +1,8 @@
 """The published search: keep the best few supports of each size, and extend those."""
 
+import ctypes
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +11,7 @@ from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.problem import Problem
 from sarsparse.errors import InputError
 
-TAIL_SIGMAS = 3.8906  # the paper's Pr(more active columns than the depth) = 5e-5
-
-
-def tail_depth(expected: float, variance: float) -> int:
-    """The paper's depth, from the prior mean and variance of the number of active columns."""
-    return math.ceil(expected + TAIL_SIGMAS * math.sqrt(variance))
+PAGE = 4096  # bytes
 
 
 def beam_search(problem: Problem, beam: int, depth: int) -> Mixture:
@@ -23,7 +20,7 @@ def beam_search(problem: Problem, beam: int, depth: int) -> Mixture:
     The tree grows to `depth`, and on for as long as its best score still rises.
     """
     if problem.size is not None:
-        problem, paths, scores = grow_tree(problem, beam, problem.size, problem.size)
+        paths, scores = grow_tree(problem, beam, problem.size, problem.size)
         complete = (paths >= 0).all(axis=1)
         if not complete.any():
             raise InputError(f"size is {problem.size}, but A has fewer independent columns than that")
@@ -31,18 +28,19 @@ def beam_search(problem: Problem, beam: int, depth: int) -> Mixture:
     atoms = len(problem.bias)
     limit = min(depth + 4, atoms)
     while True:
-        problem, paths, scores = grow_tree(problem, beam, depth, limit)
+        paths, scores = grow_tree(problem, beam, depth, limit)
         if limit == atoms or paths[-1, -1] < 0:
             return Mixture.over(problem, paths, scores)
         limit = min(2 * limit, atoms)
 
 
-def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[Problem, np.ndarray, np.ndarray]:
-    """Supports and scores to at most `limit` levels, after the problem with the rows of H that they use."""
+def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Supports and scores to at most `limit` levels. A lazy problem gains the rows of H that they use."""
     (channels, atoms), dtype = problem.drive.shape, problem.drive.dtype
     capacity = 1 + beam * limit
     if len(problem.matrix):
-        problem = problem._replace(rows=np.empty((channels, capacity, atoms), dtype), slot=np.full(atoms, -1))
+        problem.rows = _aligned((channels, 2 * min(capacity, atoms), atoms), dtype, 1)
+        problem.slot = np.full(atoms, -1)
     tree = Tree(
         rows=problem.rows,
         slot=problem.slot,
@@ -56,14 +54,24 @@ def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[Prob
         lineage=np.empty((capacity, limit), int),
         scores=np.zeros(capacity),
         keys=np.zeros(capacity, int),
-        basis=np.empty((channels, capacity, atoms), dtype),
-        residual=np.empty((2, beam, channels, atoms), dtype),
-        pivot=np.empty((2, beam, channels, atoms)),
-        shortlist=np.empty((beam, 3), int),
-        bound=np.empty(atoms),
-        weights=np.empty(len(problem.matrix) + limit, dtype),
-        counting=np.arange(len(problem.matrix)),
+        basis=_aligned((channels, capacity, atoms), dtype, 2),
+        reciprocal=np.empty((channels, capacity)),
+        residual=_aligned((2, beam, channels, atoms), dtype, 3),
+        pivot=_aligned((2, beam, channels, atoms), np.dtype(float), 4),
+        shortlist=np.zeros((beam, 3), int),
+        bound=np.empty((2, atoms)),
+        weights=np.empty(limit, dtype),
     )
     tree.residual[0, 0], tree.pivot[0, 0] = problem.drive, 1.0
     nodes = grow(tree, depth)
-    return problem, tree.paths[:nodes], tree.scores[:nodes]
+    return tree.paths[:nodes], tree.scores[:nodes]
+
+
+def _aligned(shape: tuple[int, ...], dtype: Any, eighths: int) -> np.ndarray:
+    """An empty array that starts so many eighths into a page.
+
+    Vector loops stall on rows that straddle cache lines, or that lie nearly whole pages apart.
+    """
+    memory: Any = np.empty(math.prod(shape) * dtype.itemsize + PAGE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    return np.ndarray(shape, dtype, memory, (eighths * PAGE // 8 - address) % PAGE)

@@ -17,7 +17,7 @@ def numbers(value: Any, name: str, finite: bool = True) -> np.ndarray:
         array = np.asarray(array, complex if array.dtype.kind == "c" else float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
-    if finite and not np.isfinite(array).all():
+    if finite and np.count_nonzero(np.isfinite(array)) < array.size:
         raise InputError(f"{name} holds NaN or infinity")
     return array
 

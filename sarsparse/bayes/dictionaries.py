@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
+from sarsparse.bayes._algebra import column_squares
 from sarsparse.bayes.checks import numbers
 from sarsparse.errors import InputError
 
@@ -36,7 +37,8 @@ class Dense:
     def energies(self) -> np.ndarray:
         """The squared norm of each column."""
         parts = self.matrix.view(float)
-        squares = np.einsum("mn,mn->n", parts, parts)
+        squares = np.zeros(parts.shape[1])
+        column_squares(parts, squares)
         return squares[::2] + squares[1::2] if self.dtype.kind == "c" else squares
 
 

@@ -11,7 +11,6 @@ from sarsparse.bayes.metric import Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
-from sarsparse.bayes.problem import pack
 from sarsparse.bayes.refine import Effort, climb, refine
 from sarsparse.errors import InputError
 
@@ -79,7 +78,6 @@ def fbmp_gram(
         seeds = [problem.mask(indices(start, "start", count))]
     best = climb(problem, seeds[0])
     if draws == 0:
-        supports = pack(best[None])
-        return Posterior(metric, Mixture.over(problem, supports, problem.fit(supports).score), [UNSAMPLED])
+        return Posterior(metric, Mixture.over(problem, np.flatnonzero(best)[None]), [UNSAMPLED])
     effort = Effort(hypotheses, draws, 4 * draws if count <= CHEAP_DRAWS else draws)
     return Posterior(metric, refine(problem, [best, *seeds], effort, np.random.default_rng(0)))

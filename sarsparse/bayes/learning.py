@@ -39,7 +39,7 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
     longest, depth = min(len(columns), int(data.samples.min()) // 2), 16
     while True:
         depth = min(2 * depth, longest)
-        _, paths, _ = grow_tree(problem, 1, depth, depth)
+        paths, _ = grow_tree(problem, 1, depth, depth)
         amplitudes = problem.fit(paths).mean
         explained = (data.correlation[:, columns[paths]].conj() * amplitudes).real.sum(axis=2).T
         size = int(_evidence(data, explained).argmax())

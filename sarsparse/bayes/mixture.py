@@ -10,7 +10,13 @@ from sarsparse.bayes.problem import Fit, Problem
 NEGLIGIBLE_WEIGHT = 1e-15
 
 
-@dataclass(frozen=True)
+def normalised(scores: np.ndarray) -> np.ndarray:
+    """Probabilities in proportion to exp(scores)."""
+    odds = np.exp(scores - scores[scores.argmax()])
+    return odds / odds.sum()
+
+
+@dataclass
 class Mixture:
     """Distinct supports with exact scores come first; any further rows are draws from the rest."""
 
@@ -18,20 +24,27 @@ class Mixture:
     supports: np.ndarray  # (S, K)
     weights: np.ndarray  # (S,), summing to 1
     scores: np.ndarray  # (≤ S,)
-    coverage: float  # the probability of the scored supports together
-    inclusion: np.ndarray  # (n,)
+    coverage: float = 1.0  # the probability of the scored supports together
+    sampled_inclusion: np.ndarray | None = None  # (n,), if there are draws
     doubts: tuple[str, ...] = ()
-    sampled: bool = False
 
     @classmethod
-    def over(cls, problem: Problem, supports: np.ndarray, scores: np.ndarray) -> "Mixture":
-        """The posterior if these were the only supports."""
-        weights = np.exp(scores - scores.max())
-        weights /= weights.sum()
-        inclusion = np.bincount(
-            supports.ravel() + 1, weights.repeat(supports.shape[1]), len(problem.bias) + 1
-        )
-        return cls(problem, supports, weights, scores, 1.0, np.minimum(inclusion[1:], 1.0))
+    def over(cls, problem: Problem, supports: np.ndarray, scores: np.ndarray | None = None) -> "Mixture":
+        """The posterior if these were the only supports. Their scores may already be at hand."""
+        scores = problem.fit(supports).score if scores is None else scores
+        return cls(problem, supports, normalised(scores), scores)
+
+    @property
+    def sampled(self) -> bool:
+        return self.sampled_inclusion is not None
+
+    @property
+    def inclusion(self) -> np.ndarray:
+        """(n,) probability of each atom."""
+        if self.sampled_inclusion is not None:
+            return self.sampled_inclusion
+        weights = self.weights.repeat(self.supports.shape[1])
+        return np.bincount(self.supports.ravel() + 1, weights, len(self.problem.bias) + 1)[1:]
 
     @property
     def best(self) -> np.ndarray:
@@ -39,9 +52,14 @@ class Mixture:
         atoms = self.supports[self.scores.argmax()]
         return atoms[atoms >= 0]
 
+    @cached_property
+    def order(self) -> np.ndarray:
+        """Of the scored supports, most probable first."""
+        return np.argsort(-self.scores, kind="stable")
+
     def leaders(self, count: int) -> list[np.ndarray]:
         """The most probable supports, as (n,) bool."""
-        return [self.problem.mask(self.supports[i]) for i in np.argsort(-self.scores, kind="stable")[:count]]
+        return [self.problem.mask(self.supports[i]) for i in self.order[:count]]
 
     @cached_property
     def components(self) -> tuple[np.ndarray, np.ndarray, Fit]:
@@ -55,6 +73,6 @@ class Mixture:
         weights, supports, _ = self.components
         total = np.zeros((len(values), length), values.dtype)
         columns = self.problem.columns.take(supports).ravel()
-        for channel, terms in zip(total, values * weights[:, None], strict=True):
-            np.add.at(channel, columns, terms.ravel())
+        for c in range(len(values)):
+            np.add.at(total[c], columns, (values[c] * weights[:, None]).ravel())
         return total

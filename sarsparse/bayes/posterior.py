@@ -9,7 +9,7 @@ import numpy as np
 from sarsparse.bayes.checks import bounded, indices, whole
 from sarsparse.bayes.credible import CredibleSet, credible_sets
 from sarsparse.bayes.metric import Metric
-from sarsparse.bayes.mixture import Mixture
+from sarsparse.bayes.mixture import Mixture, normalised
 from sarsparse.bayes.refine import draw_supports
 from sarsparse.errors import InputError
 
@@ -23,8 +23,6 @@ class Posterior:
     """p(x | y) for N columns. Estimates are (N,) for one vector y, and (N, C) for C of them.
 
     Attributes:
-        log_joint: (S,) ln p(y, s) of the ranked supports; exact, so that their odds are too.
-        probability: (S,) p(s | y) of each. They sum to `coverage`.
         coverage: the probability of the ranked supports together. Inclusion, moments and samples
             take in the rest of the posterior as well.
         doubts: reasons, in words, to think that the search missed part of the posterior.
@@ -33,11 +31,6 @@ class Posterior:
     def __init__(self, metric: Metric, mixture: Mixture, doubts: Sequence[str] = ()) -> None:
         self._metric, self._mixture, self._problem = metric, mixture, mixture.problem
         self._count = metric.data.count
-        self._order = np.argsort(-mixture.scores, kind="stable")
-        scores = mixture.scores[self._order]
-        odds = np.exp(scores - scores[0])
-        self.log_joint = scores + metric.offset
-        self.probability = odds * (mixture.coverage / odds.sum())
         self.coverage, self.doubts = mixture.coverage, (*mixture.doubts, *doubts)
 
     def __repr__(self) -> str:
@@ -64,6 +57,16 @@ class Posterior:
     def noise_var(self) -> Any:
         """As given or learned: a float, or (C,)."""
         return self._metric.prior.noise_var.squeeze()[()]
+
+    @cached_property
+    def log_joint(self) -> np.ndarray:
+        """(S,) ln p(y, s) of the ranked supports; exact, so that their odds are too."""
+        return self._mixture.scores[self._mixture.order] + self._metric.offset
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        """(S,) p(s | y) of each. They sum to `coverage`."""
+        return self.coverage * normalised(self._mixture.scores[self._mixture.order])
 
     @cached_property
     def supports(self) -> list[np.ndarray]:
@@ -162,7 +165,7 @@ class Posterior:
 
     @cached_property
     def _ranked_atoms(self) -> list[np.ndarray]:
-        ranked = (atoms[atoms >= 0] for atoms in self._mixture.supports[self._order])
+        ranked = (atoms[atoms >= 0] for atoms in self._mixture.supports[self._mixture.order])
         return [atoms[np.argsort(self._problem.columns[atoms])] for atoms in ranked]
 
     @cached_property

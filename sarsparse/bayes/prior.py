@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 
 class Prior(NamedTuple):
@@ -18,7 +19,7 @@ class Prior(NamedTuple):
 
     @property
     def p_active(self) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -self.log_odds))
+        return expit(self.log_odds)
 
 
 def of_columns(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

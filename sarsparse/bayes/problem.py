@@ -1,10 +1,11 @@
 """The one quadratic form that every prior and selection rule reduces to."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sarsparse.bayes._algebra import fit_channel
+from sarsparse.bayes._algebra import fit_supports
 
 
 class Fit(NamedTuple):
@@ -15,7 +16,8 @@ class Fit(NamedTuple):
     variance: np.ndarray  # (C, S, K)
 
 
-class Problem(NamedTuple):
+@dataclass
+class Problem:
     """Scores for the supports s of n atoms, an atom being a column with one of its prior means.
 
         score(s) = h Σ_channels (b_sᴴ H_ss⁻¹ b_s − occam · ln det H_ss) + Σ_s bias
@@ -40,18 +42,11 @@ class Problem(NamedTuple):
 
     def fit(self, supports: np.ndarray) -> Fit:
         """Solve each support afresh. Neighbouring rows that start alike share their work."""
-        count, width = supports.shape
-        gain = np.zeros(count)
-        mean = np.zeros((len(self.drive), count, width), self.drive.dtype)
-        variance = np.zeros(mean.shape)
-        scratch = np.empty((width, width + 1), self.drive.dtype), np.empty(width)
-        for c, drive in enumerate(self.drive):
-            fit_channel(
-                self.rows[c], self.slot, drive, self.occam, supports, *scratch, gain, mean[c], variance[c]
-            )
-        scale = self.scale.take(supports, axis=1)
-        bias = self.bias.take(supports).sum(axis=1, where=supports >= 0)
-        return Fit(self.half * gain + bias, mean * scale, variance * scale**2)
+        shape, width = (len(self.drive), *supports.shape), supports.shape[1]
+        fit = Fit(np.zeros(len(supports)), np.zeros(shape, self.drive.dtype), np.zeros(shape))
+        form = self.rows, self.slot, self.scale, self.drive, self.bias, self.half, self.occam
+        fit_supports(form, supports, np.empty((width, width + 1), self.drive.dtype), np.empty(width), fit)
+        return fit
 
     def covariance_root(self, atoms: np.ndarray) -> np.ndarray:
         """R (C, K, K) with Cov[x | y, s] = R Rᴴ."""

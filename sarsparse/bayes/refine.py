@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sarsparse.bayes.mixture import Mixture
+from sarsparse.bayes.mixture import Mixture, normalised
 from sarsparse.bayes.problem import Problem, pack
 from sarsparse.bayes.walker import Walker
 
@@ -104,8 +104,7 @@ class Ranking:
                 queue(neighbours)
 
     def shares(self) -> np.ndarray:
-        odds = np.exp([visit.score - self.best[0].score for visit in self.best])
-        return odds / odds.sum()
+        return normalised(np.array([visit.score for visit in self.best]))
 
     def holds(self, draws: list[Visit]) -> np.ndarray:
         listed = {visit.support.tobytes() for visit in self.best}
@@ -186,9 +185,8 @@ def _combine(walker: Walker, ranking: Ranking, chains: list[list[Visit]], settle
         weights=weights,
         scores=walker.problem.fit(supports[: len(ranking.best)]).score,
         coverage=coverage,
-        inclusion=np.clip(weights @ [visit.inclusion for visit in visits], 0, 1),
+        sampled_inclusion=weights @ [visit.inclusion for visit in visits],
         doubts=tuple(doubts),
-        sampled=True,
     )
 
 

@@ -79,7 +79,7 @@ def _rule(
 
 def _noise_var(value: Any, data: Data) -> np.ndarray:
     noise_var = _per_channel(bounded(value, "noise_var", data.channels, 0), data)
-    if (noise_var < NOISE_FLOOR / 10 * data.energy).any():
+    if np.count_nonzero(noise_var < NOISE_FLOOR / 10 * data.energy):
         raise InputError(
             f"noise_var must be at least {NOISE_FLOOR / 10:g} of the energy of y, or rounding errors would "
             "count as signal: raise it, or leave it to be learned"
@@ -97,7 +97,7 @@ def _per_channel(values: np.ndarray, data: Data) -> np.ndarray:
 
 def _signal_var(value: Any, data: Data) -> np.ndarray:
     """As (C, N or 1)."""
-    per_channel = np.ndim(value) == 2 and np.shape(value)[1] == data.channels
+    per_channel = not isinstance(value, float) and np.ndim(value) == 2 and np.shape(value)[1] == data.channels
     rows = np.transpose(value) if per_channel else [value]
     return _per_channel(np.array([bounded(row, "signal_var", data.count, 0) for row in rows]), data)
 

@@ -112,8 +112,8 @@ class Solver:
     def _search(self, metric: Metric, effort: Effort, start: Mixture | None) -> Mixture:
         problem = metric.pose(self.columns, self.gram)
         if self.rule.models is not None:
-            supports = pack(np.array([np.isin(self.columns, model) for model in self.rule.models]))
-            return Mixture.over(problem, supports, problem.fit(supports).score)
+            masks = np.array([np.isin(self.columns, model) for model in self.rule.models])
+            return Mixture.over(problem, pack(masks))
         tree = beam_search(problem, self.beam, metric.depth)
         if not self.refine:
             return tree
