@@ -34,6 +34,10 @@ class Data:
     def count(self) -> int:
         return self.correlation.shape[1]
 
+    def misfit(self, columns: np.ndarray, values: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        """(C,) ‖y − A x‖², from x and AᴴA x at the columns where x is not zero; both (C, K)."""
+        return self.energy - np.vecdot(values, 2 * self.correlation[:, columns] - fitted).real
+
 
 class Channels:
     """The user's dictionaries and measurement vectors, checked."""
@@ -63,7 +67,7 @@ class Channels:
         column_energy = np.array([dictionary.energies() for dictionary in self.dictionaries])
         if not column_energy.max() < np.inf:
             raise InputError("A holds NaN or infinity")
-        correlation = self.adjoint(self.vectors)
+        correlation = np.array([A.adjoint(y) for A, y in self.pairs])
         if not np.isfinite(correlation).all():
             raise InputError("A gives NaN or infinity")
         if column_energy.min() == 0:
@@ -73,16 +77,12 @@ class Channels:
         samples = np.array([len(vector) for vector in self.vectors])
         return Data(self.gram, correlation, column_energy, energy, samples, self.single)
 
-    def adjoint(self, vectors: list[np.ndarray]) -> np.ndarray:
-        """(C, N) Aᴴr, for one vector r in each channel."""
-        return np.array([A.adjoint(vector) for (A, _), vector in zip(self.pairs, vectors, strict=True)])
-
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.array([dictionary.gram(rows, columns) for dictionary in self.dictionaries])
 
-    def residuals(self, columns: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
-        """y − A x for each channel, with x equal to `values` (C, K) at `columns`."""
-        return [y - A.forward(columns, x) for (A, y), x in zip(self.pairs, values, strict=True)]
+    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(C, N) AᴴA x, with x equal to `values` (C, K) at `columns`."""
+        return np.array([A.gram_product(columns, x) for (A, _), x in zip(self.pairs, values, strict=True)])
 
 
 def _vectors(y: Any) -> tuple[list[np.ndarray], bool]:

@@ -20,9 +20,9 @@ class Dense:
     def __init__(self, matrix: Any) -> None:
         self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
 
-    def forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """A x, for the x that is `values` at `columns` and zero elsewhere."""
-        return self.matrix[:, columns] @ values
+    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """AᴴA x, for the x that is `values` at `columns` and zero elsewhere."""
+        return self.adjoint(self.matrix[:, columns] @ values)
 
     def adjoint(self, samples: np.ndarray) -> np.ndarray:
         return (samples.conj() @ self.matrix).conj()
@@ -53,49 +53,53 @@ class Sparse(Dense):
 
 
 class Implicit:
-    """A linear operator, with its optional hooks `gram(rows, columns)` and `column_norms()`."""
+    """A linear operator, with its optional hooks `gram`, `gram_product` and `column_norms`."""
 
     def __init__(self, source: Any) -> None:
         self.source, self.operator = source, aslinearoperator(source)
         self.shape, self.dtype = self.operator.shape, np.result_type(self.operator.dtype, float)
 
-    def forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        x = np.zeros(self.shape[1], np.result_type(self.dtype, values))
-        x[columns] = values
-        return self._apply(self.operator.matvec, x)
+    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if hasattr(self.source, "gram_product"):
+            return self._hook("gram_product", self.shape[1:], columns, values)
+        return self.adjoint(self._forward(columns, values))
 
     def adjoint(self, samples: np.ndarray) -> np.ndarray:
         return self._apply(self.operator.rmatvec, samples)
 
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if hasattr(self.source, "gram"):
-            block = numbers(self.source.gram(rows, columns), "A.gram(rows, columns)")
-            if block.shape != (len(rows), len(columns)):
-                raise InputError(
-                    f"A.gram gave shape {block.shape} for {len(rows)} rows and {len(columns)} columns"
-                )
+            block = self._hook("gram", (len(rows), len(columns)), rows, columns)
             return block.real if self.dtype.kind == "f" else block
         block = np.empty((len(rows), len(columns)), self.dtype)
         for i, row in enumerate(rows):
-            block[i] = self.adjoint(self.forward(row, np.ones(())))[columns].conj()
+            block[i] = self.gram_product(row[None], np.ones(1))[columns].conj()
         return block
 
     def energies(self) -> np.ndarray:
         """Exact, except for a large operator without the hook: its estimates serve only for screening."""
         samples, count = self.shape
         if hasattr(self.source, "column_norms"):
-            norms = numbers(self.source.column_norms(), "A.column_norms()")
-            if norms.shape != (count,):
-                raise InputError(f"A.column_norms() gave shape {norms.shape}, but A has {count} columns")
-            return np.abs(norms) ** 2
+            return np.abs(self._hook("column_norms", (count,))) ** 2
         if count <= min(samples, EXACT_NORMS_LIMIT):
-            return np.array([np.linalg.norm(self.forward(n, np.ones(()))) ** 2 for n in np.arange(count)])
+            return np.array([np.linalg.norm(self._forward(n, np.ones(()))) ** 2 for n in np.arange(count)])
         if samples <= EXACT_NORMS_LIMIT:
             probes = (np.eye(1, samples, m)[0] for m in range(samples))
         else:
             rng = np.random.default_rng(0)
             probes = (rng.standard_normal(samples) / np.sqrt(NORM_PROBES) for _ in range(NORM_PROBES))
         return sum((np.abs(self.adjoint(probe)) ** 2 for probe in probes), np.zeros(count))
+
+    def _hook(self, name: str, shape: tuple[int, ...], *arguments: np.ndarray) -> np.ndarray:
+        result = numbers(getattr(self.source, name)(*arguments), f"A.{name}")
+        if result.shape != shape:
+            raise InputError(f"A.{name} gave shape {result.shape}, where {shape} was needed")
+        return result
+
+    def _forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        x = np.zeros(self.shape[1], np.result_type(self.dtype, values))
+        x[columns] = values
+        return self._apply(self.operator.matvec, x)
 
     def _apply(self, product: Any, vector: np.ndarray) -> np.ndarray:
         if self.dtype.kind == "f" and vector.dtype.kind == "c":  # a real operator may drop imaginary parts

@@ -14,7 +14,7 @@ from sarsparse.bayes.prior import Prior
 from sarsparse.bayes.refine import Effort, climb, refine
 from sarsparse.errors import InputError
 
-CHEAP_DRAWS = 160  # columns; the cost of a draw grows as their cube
+CHEAP_DRAWS = 160  # columns, up to which the chains may be lengthened
 UNSAMPLED = "with draws=0, every support but the best is left out"
 
 

@@ -34,7 +34,7 @@ class Given(NamedTuple):
 
 def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray) -> Prior:
     """From the greedy least-squares fit whose size has most evidence, which needs no scale to be known."""
-    unit = Prior(np.zeros(1), np.ones((1, 1)), _floor_noise(data, data.energy), np.zeros(1))
+    unit = Prior(np.zeros(1), np.ones((1, 1)), floor_noise(data, data.energy), np.zeros(1))
     problem = build_metric(data, unit, Rule("glrt")).pose(columns, gram)
     longest, depth = min(len(columns), int(data.samples.min()) // 2), 16
     while True:
@@ -57,7 +57,7 @@ def _evidence(data: Data, explained: np.ndarray) -> np.ndarray:
     """
     sizes = np.arange(len(explained))
     inside, outside = sizes[:, None], data.samples - sizes[:, None]
-    noise = _floor_noise(data, (data.energy - explained) / outside)
+    noise = floor_noise(data, (data.energy - explained) / outside)
     signal = np.maximum(explained / np.maximum(inside, 1), noise)
     fit = -data.half * (outside * np.log(noise) + inside * np.log(signal)).sum(axis=1)
     return fit + gammaln(sizes + 1) + gammaln(data.count - sizes + 1)
@@ -83,7 +83,7 @@ def maximise(given: Given, data: Data, prior: Prior, mixture: Mixture) -> Prior:
 
 def _estimate(given: Given, data: Data, size: float, spread: np.ndarray, noise_var: np.ndarray) -> Prior:
     """From the number of active columns, and their (C,) summed squared distance from their means."""
-    noise_var = _floor_noise(data, noise_var) if given.noise_var is None else given.noise_var
+    noise_var = floor_noise(data, noise_var) if given.noise_var is None else given.noise_var
     # Many columns too faint to detect cannot be told from noise, so they are called noise.
     detectable = noise_var / data.column_energy.mean(axis=1) * max(math.log(data.count), 1) / len(noise_var)
     least = np.maximum(detectable - np.abs(given.means).min() ** 2, 1e-3 * detectable)
@@ -97,7 +97,7 @@ def _estimate(given: Given, data: Data, size: float, spread: np.ndarray, noise_v
     )
 
 
-def _floor_noise(data: Data, noise_var: np.ndarray) -> np.ndarray:
+def floor_noise(data: Data, noise_var: np.ndarray) -> np.ndarray:
     """A channel of zeros has no scale, so any positive variance will do for it."""
     return np.maximum(noise_var, NOISE_FLOOR * np.where(data.energy > 0, data.energy, 1.0))
 

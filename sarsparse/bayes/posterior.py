@@ -92,7 +92,7 @@ class Posterior:
     def map_estimate(self) -> np.ndarray:
         """E[x | y, s] for the most probable support."""
         atoms = self._ranked_atoms[0]
-        return self._spread(self._problem.columns[atoms], self._problem.fit(atoms[None]).mean[:, 0])
+        return self._spread(self._problem.columns[atoms], self._problem.amplitudes(atoms))
 
     @cached_property
     def variance(self) -> np.ndarray:
@@ -140,7 +140,7 @@ class Posterior:
             atoms = np.flatnonzero(mask)
             parts = rng.standard_normal((len(problem.drive), len(atoms), round(2 * problem.half)))
             noise = parts.view(samples.dtype) / np.sqrt(2 * problem.half)
-            values = problem.fit(atoms[None]).mean[:, 0] + (problem.covariance_root(atoms) @ noise)[..., 0]
+            values = problem.amplitudes(atoms) + (problem.covariance_root(atoms) @ noise)[..., 0]
             sample[problem.columns[atoms]] = self._for_user(values)
         return samples
 

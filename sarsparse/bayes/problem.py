@@ -48,6 +48,10 @@ class Problem:
         fit_supports(form, supports, np.empty((width, width + 1), self.drive.dtype), np.empty(width), fit)
         return fit
 
+    def amplitudes(self, atoms: np.ndarray) -> np.ndarray:
+        """(C, K) E[x | y, s] for one support."""
+        return self.fit(atoms[None]).mean[:, 0]
+
     def covariance_root(self, atoms: np.ndarray) -> np.ndarray:
         """R (C, K, K) with Cov[x | y, s] = R Rᴴ."""
         lower = np.linalg.cholesky(self.rows[:, self.slot[atoms, None], atoms])

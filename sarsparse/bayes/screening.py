@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, gammainccinv
 
 from sarsparse.bayes.data import Channels, Data
+from sarsparse.bayes.learning import floor_noise
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.prior import Prior
 
@@ -19,7 +20,7 @@ MOST_FAINT = 512  # in one round
 
 
 class Screen:
-    """Proposes columns from their correlation with a residual. An update costs a few products with A."""
+    """Proposes columns from their correlation with a residual. An update costs a few products with AᴴA."""
 
     def __init__(self, channels: Channels, data: Data) -> None:
         self.channels, self.data = channels, data
@@ -33,10 +34,12 @@ class Screen:
         """Take the residual of the best support."""
         problem, atoms = mixture.problem, mixture.best
         newcomers = np.setdiff1d(problem.columns[atoms], self.members)
-        self.members, self.amplitudes = problem.columns[atoms], problem.fit(atoms[None]).mean[:, 0]
-        residuals = self.channels.residuals(self.members, self.amplitudes)
-        self.energy = np.array([np.vdot(residual, residual).real for residual in residuals])
-        self.correlation = self.channels.adjoint(residuals)
+        self.members, self.amplitudes = problem.columns[atoms], problem.amplitudes(atoms)
+        fitted = self.channels.gram_product(self.members, self.amplitudes)
+        self.energy = floor_noise(
+            self.data, self.data.misfit(self.members, self.amplitudes, fitted[:, self.members])
+        )
+        self.correlation = self.data.correlation - fitted
         self.preference = prior.log_odds - np.log(prior.p_active.mean()) + np.log1p(-prior.p_active)
         self.chances = expit(self._gains(prior))
         if len(newcomers):
@@ -58,10 +61,10 @@ class Screen:
         dictionary, norms = self.channels.dictionaries[0], self.data.column_energy[0]
         least = RIVAL_COHERENCE**2 * np.outer(norms[members], norms[self.members])
         crowded = (_power(dictionary.gram(members, self.members)) > least).sum(axis=1) > 1
-        image = dictionary.adjoint(dictionary.forward(members, 1 / np.sqrt(norms[members])))
+        image = dictionary.gram_product(members, 1 / np.sqrt(norms[members]))
         found = [self.pool, _largest(_power(image) / norms, NEIGHBOURS * len(members))]
         for member in members[crowded]:
-            image = dictionary.gram(np.array([member]), np.arange(len(norms)))[0]
+            image = dictionary.gram_product(member[None], np.ones(1))
             found.append(_largest(_power(image) / norms, NEIGHBOURS))
         self.pool = np.unique(np.concatenate(found))
 
@@ -110,9 +113,9 @@ class Screen:
 
     def _overlap(self, column: int, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pool's inner products with a column, and the places in the pool that are coherent with it."""
-        overlap = self.data.gram(np.array([column]), self.pool)[:, 0].conj()
+        overlap = self.data.gram(np.array([column]), self.pool)[:, 0]
         least = RIVAL_COHERENCE**2 * self.data.column_energy[:, [column]] * norms
-        return overlap, np.flatnonzero((_power(overlap) > least).any(axis=0))
+        return overlap.conj(), np.flatnonzero((_power(overlap) > least).any(axis=0))
 
     def _strength(self, correlation: np.ndarray, norms: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """The log likelihood ratio of fitting each column alone."""
@@ -120,7 +123,7 @@ class Screen:
 
 
 def _power(values: np.ndarray) -> np.ndarray:
-    return values.real**2 + values.imag**2
+    return np.abs(values) ** 2
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

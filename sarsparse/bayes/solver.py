@@ -126,10 +126,9 @@ class Solver:
     def _residual_is_noise(self, prior: Prior, mixture: Mixture) -> bool:
         """A chi-square test of the best support, with a false alarm rate of one in a million."""
         data, columns = self.data, mixture.problem.columns[mixture.best]
-        values, place = mixture.problem.fit(mixture.best[None]).mean[:, 0], self.columns.searchsorted(columns)
+        values, place = mixture.problem.amplitudes(mixture.best), self.columns.searchsorted(columns)
         fitted = (self.gram[:, place[:, None], place] @ values[..., None])[..., 0]
-        explained = (values.conj() * (2 * data.correlation[:, columns] - fitted)).real.sum(axis=1)
-        misfit = data.half * ((data.energy - explained) / prior.noise_var).sum()
+        misfit = data.half * (data.misfit(columns, values, fitted) / prior.noise_var).sum()
         return bool(misfit < gammainccinv(data.half * data.samples.sum(), 1e-6))
 
     def _first_prior(self) -> Prior:

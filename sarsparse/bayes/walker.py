@@ -1,6 +1,7 @@
 """One support that moves: it scores its neighbours, and takes Gibbs steps among them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +94,7 @@ class Walker:
 
         Without `rng`, each choice is the likeliest.
         """
-        uniforms = rng.random if rng else lambda count: np.full(count, _sweep.GREEDY)
+        uniforms = rng.random if rng else partial(np.full, fill_value=_sweep.GREEDY)
         self.move_to(self.support)
         self._visit(_sweep.DRAW, uniforms(len(self.clusters.edges)), self.support)
         for pool in self.clusters.pools:

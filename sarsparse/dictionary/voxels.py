@@ -12,6 +12,7 @@ from numba import get_num_threads
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import LinearOperator
 
+from sarsparse.dictionary._voxels import look_up, superpose
 from sarsparse.dictionary.spotlight import Spotlight, Stack, spotlight
 from sarsparse.errors import InputError
 from sarsparse.geometry import fit_grid
@@ -22,6 +23,7 @@ MAX_COLUMNS = 30_000_000
 _SINGLE = 1e-5  # tolerance from which single precision will do
 _MEASURE, _ESTIMATE = 0, 64  # FFTW's planning flags
 _GUARD_CELLS = 2
+_FEW_COLUMNS = 128  # up to which summing point-spread functions beats a pair of transforms
 _EXACT_COLUMNS = 200_000  # larger dictionaries trade the last digits for a transform a quarter the size
 
 
@@ -83,10 +85,18 @@ class _Columns:
 
     @cached_property
     def spread(self) -> np.ndarray:
-        """psf(d) = Σ weight² exp(−j k · d) for voxel offsets d with d_x ≥ 0; the rest is its conjugate."""
+        """psf(d) = Σ weight² exp(−j k · d) for voxel offsets d, flattened, from d = 0 on."""
         nx, ny, nz = self.shape
         transform = LatticeTransform(self.phases, (nx, 2 * ny - 1, 2 * nz - 1), self.tolerance)
-        return transform.to_lattice(self.weights**2 * np.exp(-0.5j * (nx - 1) * self.phases[:, 0])).ravel()
+        spread = transform.to_lattice(self.weights**2 * np.exp(-0.5j * (nx - 1) * self.phases[:, 0]))
+        return spread.ravel()[spread[0].size // 2 :]
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """(N,) the offset in `spread` of each voxel from the first."""
+        nx, ny, nz = self.shape
+        x, y, z = np.ogrid[:nx, :ny, :nz]
+        return ((x * (2 * ny - 1) + y) * (2 * nz - 1) + z).ravel()
 
 
 class Dictionary(LinearOperator):
@@ -123,14 +133,21 @@ class Dictionary(LinearOperator):
 
     def gram(self, rows: ArrayLike, columns: ArrayLike) -> np.ndarray:
         """The block (AᴴA)[rows, columns], looked up in the point-spread function."""
-        _, ny, nz = self.grid.shape
-        strides = np.array([(2 * ny - 1) * (2 * nz - 1), 2 * nz - 1, 1])
-        first, second = (
-            strides @ np.unravel_index(np.asarray(i, int), self.grid.shape) for i in (rows, columns)
-        )
-        offsets = first[:, None] - second
-        block = self._columns.spread[abs(offsets) + strides[0] // 2]
-        return np.conjugate(block, out=block, where=offsets < 0)
+        first, second = (self._columns.keys.take(np.asarray(i, int)) for i in (rows, columns))
+        block = np.empty((len(first), len(second)), self._columns.spread.dtype)
+        look_up(self._columns.spread, first, second, block)
+        return block
+
+    def gram_product(self, columns: ArrayLike, values: ArrayLike) -> np.ndarray:
+        """(N,) AᴴA x, for the x that is `values` at `columns` and zero elsewhere."""
+        columns, values = np.broadcast_arrays(np.asarray(columns, int), np.asarray(values, complex))
+        image, keys, depth = np.zeros(self.shape[1], complex), self._columns.keys, self.grid.shape[2]
+        if len(columns) > _FEW_COLUMNS:
+            np.add.at(image, columns, values)
+            return self._rmatvec(self._matvec(image))
+        lines = keys[::depth].copy()
+        superpose(self._columns.spread, lines, keys.take(columns), values.copy(), image.reshape(-1, depth))
+        return image
 
     def column_norms(self) -> np.ndarray:
         """(N,) ones."""

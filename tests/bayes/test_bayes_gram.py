@@ -9,6 +9,8 @@ from scipy.special import logsumexp
 
 from sarsparse import InputError
 from sarsparse.bayes import fbmp_gram
+from sarsparse.bayes.problem import pack
+from sarsparse.bayes.walker import LEAST_ANCHOR, Walker
 
 
 def cluster(normal, rng, size):
@@ -63,6 +65,30 @@ def test_a_cluster_too_large_to_enumerate_is_sampled(truth):
     assert post.probability[0] == pytest.approx(np.exp(scores.max()), rel=0.25)
 
 
+def test_without_draws_the_best_support_comes_alone(truth, rng):
+    clusters = [cluster(truth.normal, rng, size) for size in rng.integers(1, 6, 33)]
+    truths = [enumerate_cluster(*one) for one in clusters]
+    post = solve(clusters, start=[0], draws=0)
+
+    best = np.concatenate([masks[scores.argmax()] for masks, scores in truths])
+    assert [support.tolist() for support in post.supports] == [np.flatnonzero(best).tolist()]
+    lead = post.log_joint[0] - post.evaluate([]).log_joint
+    assert lead == pytest.approx(sum(scores.max() - scores[0] for _, scores in truths))
+    assert not post.covered
+
+
+def test_a_large_support_with_many_pools_of_rivals(truth, rng):
+    clusters = [cluster(truth.normal, rng, size) for size in [2] * 110 + [9] * 12]
+    inclusion = np.concatenate(
+        [np.exp(s) @ masks for masks, s in (enumerate_cluster(*one) for one in clusters)]
+    )
+    post = solve(clusters, start=[], draws=256)
+
+    assert len(post.supports[0]) >= LEAST_ANCHOR
+    np.testing.assert_allclose(post.inclusion[:220], inclusion[:220], atol=1e-9)
+    np.testing.assert_allclose(post.inclusion, inclusion, atol=0.08)
+
+
 def test_no_columns():
     post = fbmp_gram(
         np.zeros((2, 0, 0), complex), np.zeros((2, 0)), log_odds=[], signal_var=[], noise_var=1.0
@@ -77,3 +103,18 @@ def test_no_columns():
 def test_mismatched_shapes_are_named():
     with pytest.raises(InputError, match="gram"):
         fbmp_gram(np.eye(3)[None], np.ones((1, 4)), log_odds=0.0, signal_var=1.0, noise_var=1.0)
+
+
+def test_an_anchored_walker_keeps_exact_scores(truth, rng):
+    """Columns all overlap here, so every stored row takes part in every flip."""
+    A, count = truth.normal(rng, 2, 120, 160), 160
+    start = rng.random(count) < 0.55
+    correlation = np.einsum("cmn,cm->cn", A.conj(), 3 * truth.normal(rng, 2, 120))
+    options = {"log_odds": 3.0, "signal_var": 0.1, "noise_var": 4.0, "start": start}
+    problem = fbmp_gram(A.conj().mT @ A, correlation, draws=0, **options)._problem
+    walker = Walker(problem, start)
+    assert start.sum() >= LEAST_ANCHOR
+    for _ in range(5):
+        walker.step(rng)
+        scores, supports = zip((walker.score, walker.support), *walker.look_around(8)[1], strict=True)
+        np.testing.assert_allclose(scores, problem.fit(pack(np.array(supports))).score, atol=1e-8)

@@ -28,6 +28,10 @@ def test_operator_gram_and_adjoint_match_the_explicit_array(look, size):
     assert error_db(operator @ x, array @ x) < -200
     assert np.vdot(y, operator @ x) == pytest.approx(np.vdot(operator.H @ y, x), rel=1e-10)
     assert operator.gram(columns, columns) == pytest.approx(array.conj().T @ array, abs=1e-10)
+    for count in 3, 200:
+        picks, values = np.linspace(0, len(columns) - 1, count).astype(int), np.exp(1j * np.arange(count))
+        expected = array.conj().T @ (array[:, picks] @ values)
+        assert operator.gram_product(picks, values) == pytest.approx(expected, abs=1e-9)
 
 
 def corner_errors(radar_like, grid):
