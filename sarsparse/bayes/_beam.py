@@ -76,52 +76,46 @@ def _offer_children(tree: Tree, node: int, level: int, rank: int, best: np.ndarr
 
 
 @helper
-def _correlate_pair(matrix: np.ndarray, first: int, second: int, out: np.ndarray) -> None:
-    """Those rows of AᴴA, into out[0] and out[1]. Reading A is the cost, so two come for the price of one."""
-    samples, count = matrix.shape
-    for n in range(count):
-        out[0, n] = out[1, n] = 0.0
-    for m in range(0, samples - 3, 4):
-        a, b, c, d = matrix[m], matrix[m + 1], matrix[m + 2], matrix[m + 3]
-        ua, ub, uc, ud = (
-            a[first].conjugate(),
-            b[first].conjugate(),
-            c[first].conjugate(),
-            d[first].conjugate(),
-        )
-        va, vb = a[second].conjugate(), b[second].conjugate()
-        vc, vd = c[second].conjugate(), d[second].conjugate()
-        for n in range(count):
-            an, bn, cn, dn = a[n], b[n], c[n], d[n]
-            out[0, n] += ua * an + ub * bn + uc * cn + ud * dn
-            out[1, n] += va * an + vb * bn + vc * cn + vd * dn
-    for m in range(samples - samples % 4, samples):
-        ua, va = matrix[m, first].conjugate(), matrix[m, second].conjugate()
-        for n in range(count):
-            out[0, n] += ua * matrix[m, n]
-            out[1, n] += va * matrix[m, n]
-
-
-@helper
-def _compute_rows(tree: Tree, atom: int, place: int) -> None:
-    """Fill two slots of every channel's H: the atom's row, and the one most likely to be wanted next."""
-    rows, scale, slot = tree.rows, tree.scale, tree.slot
-    slot[atom], guess, promise = place, atom, -math.inf
+def _likely_next(tree: Tree, atom: int) -> int:
+    """The atom whose row of H is most likely to be wanted after this one's."""
+    slot, guess, promise = tree.slot, atom, -math.inf
+    for k in range(tree.shortlist.shape[0]):
+        if slot[tree.shortlist[k, 1]] < 0:
+            return tree.shortlist[k, 1]
     for n in range(slot.size):
         if tree.bound[0, n] > promise and slot[n] < 0:
             guess, promise = n, tree.bound[0, n]
-    for k in range(tree.shortlist.shape[0]):
-        if slot[tree.shortlist[k, 1]] < 0:
-            guess = tree.shortlist[k, 1]
-    slot[guess] = place + 1
-    _correlate_pair(tree.matrix, atom, guess, rows[0, place : place + 2])
-    for k in range(2):
-        own = guess if k else atom
-        for c in range(rows.shape[0] - 1, -1, -1):
-            row, gram, factor = rows[c, place + k], rows[0, place + k], tree.weight[c] * scale[c, own]
-            for n in range(row.size):
-                row[n] = gram[n] * (factor * scale[c, n])
-            row[own] = 1.0
+    return guess
+
+
+@helper
+def _correlate_pair(matrix: np.ndarray, first: int, second: int, out: np.ndarray) -> None:
+    """Those rows of AᴴA, into out[0] and out[1]. Reading A is the cost, so two take as long as one."""
+    last = matrix.shape[0] - 1
+    for n in range(out.shape[1]):
+        out[0, n] = out[1, n] = 0.0
+    for m in range(0, last + 1, 4):
+        a, b, c, d = matrix[m], matrix[min(m + 1, last)], matrix[min(m + 2, last)], matrix[min(m + 3, last)]
+        has_b, has_c, has_d = m + 1 <= last, m + 2 <= last, m + 3 <= last
+        ua, va = a[first].conjugate(), a[second].conjugate()
+        ub, vb = has_b * b[first].conjugate(), has_b * b[second].conjugate()
+        uc, vc = has_c * c[first].conjugate(), has_c * c[second].conjugate()
+        ud, vd = has_d * d[first].conjugate(), has_d * d[second].conjugate()
+        for n in range(a.size):
+            an, bn, cn, dn = a[n], b[n], c[n], d[n]
+            out[0, n] += ua * an + ub * bn + uc * cn + ud * dn
+            out[1, n] += va * an + vb * bn + vc * cn + vd * dn
+
+
+@helper
+def _scale_row(tree: Tree, atom: int, place: int) -> None:
+    """From the atom's row of AᴴA, in that slot of the first channel, to its row of every channel's H."""
+    rows, scale = tree.rows, tree.scale
+    for c in range(rows.shape[0] - 1, -1, -1):
+        row, gram, factor = rows[c, place], rows[0, place], tree.weight[c] * scale[c, atom]
+        for n in range(row.size):
+            row[n] = gram[n] * (factor * scale[c, n])
+        row[atom] = 1.0
 
 
 @helper
@@ -186,7 +180,12 @@ def grow(tree: Tree, depth: int) -> int:
             paths[nodes, level], lineage[nodes, level] = atom, nodes
             tree.keys[nodes] = tree.shortlist[nodes - first, 2]
             if tree.slot[atom] < 0:
-                _compute_rows(tree, atom, cached)
+                tree.slot[atom] = cached
+                guess = _likely_next(tree, atom)
+                tree.slot[guess] = cached + 1
+                _correlate_pair(tree.matrix, atom, guess, tree.rows[0, cached : cached + 2])
+                for k in range(2):
+                    _scale_row(tree, guess if k else atom, cached + k)
                 cached += 2
             _eliminate(tree, nodes, level, parent - parents, nodes - first)
             nodes += 1

@@ -63,56 +63,48 @@ def _entries(state: State, c: int, atom: int, others: np.ndarray, out: np.ndarra
                 out[i] = swept[place[others[i]], atom].conjugate()
 
 
-@helper
-def flip(state: State, atom: int) -> None:
-    """Add the atom or drop it."""
-    swept, residual, pivot, moved = state.swept, state.residual, state.pivot, state.moved
-    count, adding, returning = state.distance[0], not state.active[atom], state.place[atom] >= 0
-    own, sign = state.place[atom] if returning else count, 1.0 if adding else -1.0
-    state.tally[0] += sign * state.bias[atom]
-    state.tally[2] += 1
-    for c in range(swept.shape[0]):
-        row, source = swept[c, own], state.anchor[c, atom]
-        if not returning:
-            for n in range(row.size):
-                row[n] = source[n]
-            for k in range(count):
-                state.weights[k] = _weight(state, c, atom, k)
-            accumulate(row, state.weights, swept[c], state.counting, count)
-            for k in range(count):
-                row[moved[k]] = swept[c, k, atom].conjugate()
-        inverse = 1.0 / pivot[c, atom]
-        state.tally[0] += state.half * pivot_gain(residual[c, atom], pivot[c, atom], adding, state.occam)
-        state.tally[1] += abs(inverse)
-        for k in range(count):
-            if k != own:
-                factor = swept[c, k, atom] * inverse
-                for n in range(row.size):
-                    swept[c, k, n] -= factor * row[n]
-                swept[c, k, atom] = sign * factor
-        step = residual[c, atom] * inverse
-        for n in range(row.size):
-            residual[c, n] -= row[n].conjugate() * step
-            pivot[c, n] -= power(row[n]) * inverse
-            row[n] *= sign * inverse
-        residual[c, atom], pivot[c, atom], row[atom] = sign * step, -inverse, -inverse
-        if returning:
-            for n in range(row.size):
-                row[n] = swept[c, count - 1, n]
-    moved[own] = moved[count - 1] if returning else atom
-    state.place[moved[own]] = own
-    state.place[atom] = -1 if returning else own
-    state.active[atom] = adding
-    state.distance[0] += -1 if returning else 1
-
-
 @kernel
-def move(state: State, atoms: np.ndarray, target: np.ndarray) -> None:
-    """Make `atoms` agree with `target` (n,) bool, dropping first so that every step is admissible."""
-    for stage in range(2):
-        for atom in atoms:
-            if state.active[atom] != target[atom] and target[atom] == (stage == 1):
-                flip(state, atom)
+def flip(state: State, atoms: np.ndarray) -> None:
+    """Add or drop each atom in turn. Drops should come first, so that every step is admissible."""
+    swept, residual, pivot, moved = state.swept, state.residual, state.pivot, state.moved
+    for atom in atoms:
+        count, adding, returning = state.distance[0], not state.active[atom], state.place[atom] >= 0
+        own, sign = state.place[atom] if returning else count, 1.0 if adding else -1.0
+        state.tally[0] += sign * state.bias[atom]
+        state.tally[2] += 1
+        for c in range(swept.shape[0]):
+            row, source = swept[c, own], state.anchor[c, atom]
+            if not returning:
+                for n in range(row.size):
+                    row[n] = source[n]
+                for k in range(count):
+                    state.weights[k] = _weight(state, c, atom, k)
+                accumulate(row, state.weights, swept[c], state.counting, count)
+                for k in range(count):
+                    row[moved[k]] = swept[c, k, atom].conjugate()
+            inverse = 1.0 / pivot[c, atom]
+            state.tally[0] += state.half * pivot_gain(residual[c, atom], pivot[c, atom], adding, state.occam)
+            state.tally[1] += abs(inverse)
+            for k in range(count):
+                if k != own:
+                    factor = swept[c, k, atom] * inverse
+                    for n in range(row.size):
+                        swept[c, k, n] -= factor * row[n]
+                    swept[c, k, atom] = sign * factor
+            step = residual[c, atom] * inverse
+            for n in range(row.size):
+                residual[c, n] -= row[n].conjugate() * step
+                pivot[c, n] -= power(row[n]) * inverse
+                row[n] *= sign * inverse
+            residual[c, atom], pivot[c, atom], row[atom] = sign * step, -inverse, -inverse
+            if returning:
+                for n in range(row.size):
+                    row[n] = swept[c, count - 1, n]
+        moved[own] = moved[count - 1] if returning else atom
+        state.place[moved[own]] = own
+        state.place[atom] = -1 if returning else own
+        state.active[atom] = adding
+        state.distance[0] += -1 if returning else 1
 
 
 @kernel
@@ -162,23 +154,22 @@ def _choose(chances: np.ndarray, uniform: float) -> int:
 @kernel
 def redraw_members(state: State, members: np.ndarray, rivals: np.ndarray, uniforms: np.ndarray) -> None:
     """Gibbs steps that put each member in turn anywhere among `rivals`, which include it."""
-    gains = state.chances[: rivals.size]
+    gains, pair = state.chances[: rivals.size], state.stack[4, :2]
     for k in range(members.size):
         swap_gains(state, members[k : k + 1], rivals, gains)
         for i in range(rivals.size):
             if rivals[i] == members[k]:
                 gains[i] = 0.0
         _normalise(gains, gains)
-        rival = rivals[_choose(gains, uniforms[k])]
-        if rival != members[k]:
-            flip(state, members[k])
-            flip(state, rival)
+        pair[0], pair[1] = members[k], rivals[_choose(gains, uniforms[k])]
+        if pair[0] != pair[1]:
+            flip(state, pair)
 
 
 @helper
-def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarray) -> None:
-    """The cluster's upper triangle of T, with r in the last column, active atoms first."""
-    ordered, size = state.stack[4], 0
+def _gather(state: State, atoms: np.ndarray) -> None:
+    """Into local[0]: the cluster's upper triangle of T, with r in the last column, active atoms first."""
+    local, order, ordered, size = state.local, state.stack[0], state.stack[4], 0
     for stage in range(2):
         for i in range(atoms.size):
             if state.active[atoms[i]] == (stage == 0):
@@ -193,11 +184,10 @@ def _gather(state: State, atoms: np.ndarray, order: np.ndarray, local: np.ndarra
 
 @helper
 def _enumerate(state: State, atoms: np.ndarray, gains: np.ndarray) -> None:
-    """gains[f] = the score change if the atoms at the set bits of f all flipped; depth first."""
+    """gains[f] = the score change if the gathered atoms at the set bits of f all flipped; depth first."""
     stack, local = state.stack, state.local
     order, upcoming, flips, growth = stack[0], stack[1], stack[2], stack[3]
     size, depth = atoms.size, 0
-    _gather(state, atoms, order, local)
     for f in range(gains.size):
         gains[f] = -math.inf
     gains[0], upcoming[0], flips[0], growth[0] = 0.0, 0, 0, 0
@@ -254,22 +244,25 @@ def visit_clusters(
         cluster = atoms[edges[k] : edges[k + 1]]
         table, chances = gains[start : start + (1 << cluster.size)], state.chances[: 1 << cluster.size]
         start += table.size
+        _gather(state, cluster)
         _enumerate(state, cluster, table)
         log_total = _normalise(table, chances)
         flips = _choose(chances, uniforms[k]) if action == DRAW else 0
         for i in range(cluster.size):
             active = state.active[cluster[i]]
-            if action == DRAW:
-                target[cluster[i]] = active != ((flips >> i) & 1 == 1)
-            elif action == FORCE:
+            if action == FORCE:
                 flips |= (active != target[cluster[i]]) << i
-            else:
+            elif action == LOOK:
                 inclusion[cluster[i]] = 0.0
                 for f in range(chances.size):
                     inclusion[cluster[i]] += chances[f] * (active != ((f >> i) & 1 == 1))
         log_chance += table[flips] - log_total
         if log_chance == -math.inf:
             break
-        if flips:
-            move(state, cluster, target)
+        order, chosen, count = state.stack[0], state.stack[4], 0
+        for i in range(cluster.size):
+            if (flips >> order[i]) & 1:
+                chosen[count], count = cluster[order[i]], count + 1
+        if count:
+            flip(state, chosen[:count])
     return log_chance

@@ -87,7 +87,9 @@ class Walker:
             state.residual[:], state.pivot[:] = anchor.residual, anchor.matrix.diagonal(0, 1, 2).real
             state.active[:], state.place[:], state.distance[:] = anchor.support, -1, 0
             state.tally[:] = anchor.score, 0.0, 0.0
-        _sweep.move(state, state.counting, support)
+        changes = (state.active != support).nonzero()[0]
+        if len(changes):
+            _sweep.flip(state, changes[support[changes].argsort(kind="stable")])
 
     def step(self, rng: np.random.Generator | None) -> None:
         """One Gibbs pass: every cluster anew, then every member of a pool anywhere in that pool.
@@ -96,7 +98,7 @@ class Walker:
         """
         uniforms = rng.random if rng else partial(np.full, fill_value=_sweep.GREEDY)
         self.move_to(self.support)
-        self._visit(_sweep.DRAW, uniforms(len(self.clusters.edges)), self.support)
+        self._visit(_sweep.DRAW, uniforms(len(self.clusters.edges)), self._state.active)
         for pool in self.clusters.pools:
             members = pool[self._state.active[pool]]
             if rng:
