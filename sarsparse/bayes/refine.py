@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sarsparse.bayes.mixture import Mixture
+from sarsparse.bayes.mixture import Mixture, normalised
 from sarsparse.bayes.problem import Problem, pack
 from sarsparse.bayes.walker import Walker
 
@@ -18,6 +18,7 @@ BETTER_MODE = 3.0  # a rise of the best score that makes earlier clusters and dr
 TARGET_ERROR = 0.01  # largest standard error of an inclusion probability at which sampling stops
 TOLERABLE_ERROR = 0.05
 NEGLIGIBLE_SHARE = 1e-6
+TIE = 1e-6  # a smaller rise of the score is not followed, or a walk among equals could be long
 
 
 class Effort(NamedTuple):
@@ -30,6 +31,20 @@ class Visit(NamedTuple):
     score: float
     support: np.ndarray  # (n,) bool
     inclusion: np.ndarray  # (n,) given the other clusters' state
+
+
+def climb(problem: Problem, start: np.ndarray) -> np.ndarray:
+    """A support that no single move improves, by greedy passes from `start`; both (n,) bool."""
+    while True:
+        walker = Walker(problem, start)
+        first, last = walker.score, -np.inf
+        while walker.score > last + TIE:
+            last = walker.score
+            walker.step(None)
+        # Without pools, every coherent pair is in a cluster, and a new start would give the same ones.
+        if not (walker.score > first + BETTER_MODE and walker.clusters.pools):
+            return walker.support
+        start = walker.support
 
 
 def refine(problem: Problem, seeds: list[np.ndarray], effort: Effort, rng: np.random.Generator) -> Mixture:
@@ -77,8 +92,7 @@ class Ranking:
                 return
 
         queue(iter(sorted(leads, key=lambda lead: -lead[0])))
-        # The margin stops a long walk over supports that tie.
-        while frontier and (len(self.best) < self.length or -frontier[0][0] > self.best[-1].score + 1e-6):
+        while frontier and (len(self.best) < self.length or -frontier[0][0] > self.best[-1].score + TIE):
             _, _, support, source = heapq.heappop(frontier)
             queue(source)
             if support.tobytes() not in self._seen:
@@ -90,8 +104,7 @@ class Ranking:
                 queue(neighbours)
 
     def shares(self) -> np.ndarray:
-        odds = np.exp([visit.score - self.best[0].score for visit in self.best])
-        return odds / odds.sum()
+        return normalised(np.array([visit.score for visit in self.best]))
 
     def holds(self, draws: list[Visit]) -> np.ndarray:
         listed = {visit.support.tobytes() for visit in self.best}
@@ -172,9 +185,8 @@ def _combine(walker: Walker, ranking: Ranking, chains: list[list[Visit]], settle
         weights=weights,
         scores=walker.problem.fit(supports[: len(ranking.best)]).score,
         coverage=coverage,
-        inclusion=np.clip(weights @ [visit.inclusion for visit in visits], 0, 1),
+        sampled_inclusion=weights @ [visit.inclusion for visit in visits],
         doubts=tuple(doubts),
-        sampled=True,
     )
 
 

@@ -112,8 +112,8 @@ class Solver:
     def _search(self, metric: Metric, effort: Effort, start: Mixture | None) -> Mixture:
         problem = metric.pose(self.columns, self.gram)
         if self.rule.models is not None:
-            supports = pack(np.array([np.isin(self.columns, model) for model in self.rule.models]))
-            return Mixture.over(problem, supports, problem.fit(supports).score)
+            masks = np.array([np.isin(self.columns, model) for model in self.rule.models])
+            return Mixture.over(problem, pack(masks))
         tree = beam_search(problem, self.beam, metric.depth)
         if not self.refine:
             return tree
@@ -126,10 +126,9 @@ class Solver:
     def _residual_is_noise(self, prior: Prior, mixture: Mixture) -> bool:
         """A chi-square test of the best support, with a false alarm rate of one in a million."""
         data, columns = self.data, mixture.problem.columns[mixture.best]
-        values, place = mixture.problem.fit(mixture.best[None]).mean[:, 0], self.columns.searchsorted(columns)
+        values, place = mixture.problem.amplitudes(mixture.best), self.columns.searchsorted(columns)
         fitted = (self.gram[:, place[:, None], place] @ values[..., None])[..., 0]
-        explained = (values.conj() * (2 * data.correlation[:, columns] - fitted)).real.sum(axis=1)
-        misfit = data.half * ((data.energy - explained) / prior.noise_var).sum()
+        misfit = data.half * (data.misfit(columns, values, fitted) / prior.noise_var).sum()
         return bool(misfit < gammainccinv(data.half * data.samples.sum(), 1e-6))
 
     def _first_prior(self) -> Prior:
