@@ -4,7 +4,9 @@ Returns beyond doubt stay out of the search. They and the calibration are integr
 move, so a candidate earns nothing for energy that a small change in them would explain as well.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,20 +60,29 @@ class Selection:
     gram: np.ndarray  # (channel, column, column) with the sure returns held still
     correlation: np.ndarray  # (channel, column) likewise
     variance: np.ndarray  # (column,) prior variance of the amplitudes
-    posterior: Posterior
+    search: Callable[..., Posterior]  # `fbmp_gram` on these columns
+
+    @cached_property
+    def mode(self) -> Posterior:
+        """The best hypothesis alone."""
+        return self.search(start=np.arange(self.doubtful.sum()), draws=0)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return self.search(start=self.mode.supports[0])
 
     @property
     def improvement(self) -> float:
         """ln odds of the best hypothesis over the present fit."""
-        present = self.posterior.evaluate(np.arange(self.doubtful.sum()))[0]
-        return float(self.posterior.log_joint[0] - present)
+        present = self.mode.evaluate(np.arange(self.doubtful.sum()))[0]
+        return float(self.mode.log_joint[0] - present)
 
     def best(self, fit: Fit) -> tuple[Returns, Returns]:
         """The fitted returns that the best hypothesis keeps, and its new ones.
 
         Their amplitudes are those that fit best while the sure returns hold still.
         """
-        support = np.sort(self.posterior.supports[0])
+        support = np.sort(self.mode.supports[0])
         block = self.gram[:, support][:, :, support] + np.diag(1 / self.variance[support])
         mean = np.linalg.solve(block, self.correlation[:, support, None])[..., 0].T
         chosen = Returns(self.columns.returns.shape[support], mean / np.sqrt(fit.problem.precision))
@@ -103,17 +114,17 @@ def select(
     power = abs(columns.amplitude) ** 2
     variance = np.maximum(power.mean(axis=1), 1)
     own_penalty = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
-    posterior = fbmp_gram(
+    search = partial(
+        fbmp_gram,
         conditional.gram,
         conditional.residual / scale
         + np.matvec(conditional.gram[:, :, :opened], columns.amplitude[:opened].T),
         log_odds=population.penalty(columns) - own_penalty,
         signal_var=variance,
         noise_var=1.0,
-        start=np.arange(opened),
     )
     correlation = plain.residual + np.matvec(plain.gram[:, :, :opened], amplitude[:opened].T)
-    return Selection(offer.doubtful, columns, plain.gram, correlation, variance * scale**2, posterior)
+    return Selection(offer.doubtful, columns, plain.gram, correlation, variance * scale**2, search)
 
 
 class _Statistics(NamedTuple):

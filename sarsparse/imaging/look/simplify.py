@@ -26,7 +26,7 @@ from sarsparse.imaging.look.survey import NoiseMap
 
 PAIR = 1.0  # cells: returns this near can stand in for each other
 _NEIGHBOURHOOD = 1.4  # cells: returns this near are fitted again
-_ROW = (0.5, 2.2, 0.5)  # cells: the largest gaps in u, v and w within a row that might be a line
+_ROWS = (0.5, 2.2, 0.5), (0.12, 2.2, 0.12)  # cells: the largest gaps in u, v, w of a rough row and a neat one
 _LONG_ROW = 5  # returns
 _ALIKE = 0.8  # share of a row's power that must have one ratio between the channels
 _MOST_POINTS = 4  # that a line is compared with
@@ -61,7 +61,7 @@ class Simplifier:
         self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population
     ) -> tuple[Fit, Curvature]:
         """The fit after every simpler explanation that the evidence prefers."""
-        for _ in range(_PASSES):
+        for _ in range(_PASSES if len(fit.returns) else 0):
             odds = population.log_odds(fitted_evidence(fit, curvature, noise))
             gaps = _gaps(fit)
             distance, tried = np.sqrt(np.vecdot(gaps, gaps)), []
@@ -83,17 +83,17 @@ class Simplifier:
     ) -> Iterator[tuple[np.ndarray, Options]]:
         returns, region = fit.returns, fit.problem.region
         distance = distance + np.diag(np.full(len(returns), np.inf))
-        weak = np.flatnonzero((odds < 2 * SURE) & (distance.min(axis=1, initial=np.inf) < PAIR))
-        for pair in sorted({tuple(sorted([index, distance[index].argmin()])) for index in weak}):
+        nearest, gap = distance.argmin(axis=1), distance.min(axis=1)
+        # A close pair that is a little off draws a faint third from further away.
+        weak = np.flatnonzero((odds < 2 * SURE) & (gap < np.where(gap[nearest] < PAIR, _NEIGHBOURHOOD, PAIR)))
+        for pair in sorted({tuple(sorted([index, nearest[index]])) for index in weak}):
             yield np.array(pair), _merged
         for column, fewer in self.pattern.fewer(returns).items():
             yield np.array(column), partial(_given, [fewer])
         for line in np.flatnonzero(returns.is_line & (returns.length < (_MOST_POINTS + 2) * region.cell[1])):
             yield np.array([line]), _split
         if self.find_lines:
-            for row in _rows(
-                returns, np.all([gap < most for gap, most in zip(gaps.T, _ROW, strict=False)], axis=0)
-            ):
+            for row in _rows(returns, gaps):
                 yield np.array(row), partial(_joined, noise)
 
     def _answer(
@@ -147,11 +147,12 @@ def _tried(
     return found
 
 
-def _rows(returns: Returns, adjacent: np.ndarray) -> list[tuple[int, ...]]:
-    """Chains that might be one line: with the lines in them, and without, since those may be neighbours."""
+def _rows(returns: Returns, gaps: np.ndarray) -> list[tuple[int, ...]]:
+    """Chains that might be one line. Rough ones come also without their lines, which may be neighbours."""
+    rough, neat = (np.all([gap < most for gap, most in zip(gaps.T, row, strict=False)], axis=0) for row in _ROWS)
+    apart = [rough & np.outer(~returns.is_line, ~returns.is_line)] if returns.is_line.any() else []
     rows = set()
-    apart = [adjacent & np.outer(~returns.is_line, ~returns.is_line)] if returns.is_line.any() else []
-    for links in [adjacent, *apart] if len(returns) else []:
+    for links in [rough, neat, *apart]:
         labels = connected_components(csr_array(links, dtype=float), connection="strong")[1]
         for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
             members = np.flatnonzero(labels == label)
