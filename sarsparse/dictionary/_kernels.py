@@ -92,7 +92,7 @@ def split_parities(grid: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def joined_power(parts: np.ndarray, out: np.ndarray) -> None:
-    """|Σ ± parts|² at the eight places of `out` that each entry of (parity, 2, i, j, k) `parts` stands for."""
+    """|Σ ± parts|² at the eight places of `out` that each entry of (parity, 2, i, j, k) stands for."""
     for i in range(parts.shape[2]):
         for j in range(parts.shape[3]):
             a, b, c, d = out[i, j], out[i, ~j], out[~i, j], out[~i, ~j]

@@ -9,28 +9,25 @@ from sarsparse.imaging.look.survey import temperature_for
 
 _SLACK = 0.05  # nats a return that a fit may leave ungained
 _RETRIES = 4
-HB=.2
 _STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 _CAUTION = 0.07  # residual that a return is taken to lie in, over the amplitude of the strongest peak
 
 
-def refine(fit: Fit, peak: float, steps: int, goal: float = np.inf, easings: int = 0) -> tuple[Fit, Curvature]:
-    """Descend until a step promises little beside a residual whose `peak` has this energy, or the cost cannot reach `goal`.
+def refine(fit: Fit, peak: float, steps: int, goal: float = np.inf) -> tuple[Fit, Curvature]:
+    """Descend until a step promises little, or the cost cannot reach `goal`.
 
+    `peak` is the energy of the strongest thing left in the residual, which sets what is little.
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when
     many returns have moved far.
     """
-    stepper, tolerance = _Stepper(Curvature(fit), peak), temperature_for(peak) * (0.3 + _SLACK * len(fit.returns))
+    stepper, tolerance = (
+        _Stepper(Curvature(fit), peak),
+        temperature_for(peak) * (0.3 + _SLACK * len(fit.returns)),
+    )
     for _ in range(steps):
         step = stepper.step(fit.descent)
         slope = step @ fit.descent
-        if slope / 2 < tolerance or fit.cost - 2 * slope > goal:
-            if easings and stepper.held_back(step) > HB * slope:
-                easings, peak = easings - 1, peak / 64
-                stepper = _Stepper(stepper.curvature, peak)
-                continue
-            break
-        if not (lower := _lower(fit, step)):
+        if slope / 2 < tolerance or fit.cost - 2 * slope > goal or not (lower := _lower(fit, step)):
             break
         if np.mean(_changes(stepper.curvature.fit, lower) > _STALE) > 0.1:
             stepper = _Stepper(Curvature(lower), peak)
@@ -52,13 +49,8 @@ class _Stepper:
         self.curvature, fit = curvature, curvature.fit
         energy = abs(fit.returns.amplitude) ** 2 @ fit.problem.precision
         shares = _CAUTION * np.sqrt(peak / np.maximum(energy, 1))[fit.free.nonzero()[0]]
-        self._shares = np.concatenate([shares, 0 * fit.active])
-        self._factor = cholesky(curvature.matrix, self._shares)
+        self._factor = cholesky(curvature.matrix, np.concatenate([shares, 0 * fit.active]))
         self._history: list[tuple[np.ndarray, np.ndarray, float]] = []
-
-    def held_back(self, step: np.ndarray) -> float:
-        """What the damping adds to stepᵀ · curvature · step."""
-        return float((self._shares * self.curvature.matrix.diagonal()) @ step**2)
 
     def learn(self, moved: np.ndarray, bent: np.ndarray) -> None:
         """Note that the slope changed by `bent` over a move."""

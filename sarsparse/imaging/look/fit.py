@@ -68,7 +68,7 @@ class Problem:
         return self.products(self.whitener.shielded(self.factors(returns)))
 
     def dots(self, factors: list[Factors], others: list[Factors]) -> np.ndarray:
-        """(channel, return, 4) ⟨column, W · the other's response⟩, for each response and its slopes by u, v, w."""
+        """(channel, return, 4) products of each response, and its slopes by u, v, w, with W · the other's."""
         whitened = self.whitener.whitened(others)
         return self.by_channel(
             [p.dots(*pair) for p, *pair in zip(self.separable, factors, whitened, strict=True)]

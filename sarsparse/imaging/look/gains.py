@@ -175,7 +175,7 @@ class Gains:
         columns: np.ndarray,
         weights: np.ndarray,
     ) -> np.ndarray:
-        """(column, active term) block of the normal matrix, for `columns` with (column, channel) `weights`."""
+        """(column, active term) block of the normal matrix; `weights` are (column, channel)."""
         terms, channels = self.terms[index][:, active], self.response.stacks[index].stack.channels
         frequencies, passes, nodes = model.shape[1:]
         in_range, in_track = whitened.in_range.conj(), whitened.in_track.conj()

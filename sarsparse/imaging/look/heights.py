@@ -7,13 +7,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial.distance import cdist
 
 from sarsparse._trig import phasor
+from sarsparse.bayes import fbmp_gram
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.returns import Returns
 
-_COLUMN = 0.6  # cells in u and v within which returns can mimic one at another height
-_UNEXPLAINED = 0.1  # share of a column's energy that fewer returns may miss, before they are fitted
-_PEAKS = 8  # of a column's image, among which fewer returns are sought
-_RIDGE = 1e-2
+_COLUMN = 0.5  # cells in u and v within which returns can mimic one at another height
+_PEAKS = 8  # of a column's image, where a return may hide
+_MISMATCH = 2e-4  # noise, over a column's energy, that stands for its members' differences in u and v
+_BEAM = 16
+_STRIDE = 3  # steps between the heights that other returns may take
 _OUTLYING = 0.95  # discount on heights outside the searched region, which breaks ties between aliases
 
 
@@ -24,12 +26,11 @@ def is_peak(values: np.ndarray) -> np.ndarray:
     return marks
 
 
-class _Columns(NamedTuple):
+class Columns(NamedTuple):
     """Returns that share their u and v, and the peaks along w of their image, brightest first."""
 
     seed: np.ndarray  # (column,) the return whose company it is
     members: np.ndarray  # (column, return) bool
-    energy: np.ndarray  # (column,) of the members' echo
     shape: np.ndarray  # (column, peak, SHAPES)
     amplitude: np.ndarray  # (column, peak, channel)
     discount: np.ndarray  # (column, peak) 0 where a column has no more peaks
@@ -63,11 +64,11 @@ class HeightPattern:
     def _index(self, offsets: np.ndarray) -> np.ndarray:
         return np.rint(offsets / self.step).astype(int) + len(self.values) // 2
 
-    def _between(self, heights: np.ndarray) -> np.ndarray:
-        """(column, height, height) inner products of the responses at (column, height) w."""
-        return self.values.take(self._index(heights[..., None] - heights[:, None]), mode="clip")
+    def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """(first, second) inner products of the responses at these w."""
+        return self.values.take(self._index(first[:, None] - second), mode="clip")
 
-    def _columns(self, returns: Returns) -> _Columns | None:
+    def columns(self, returns: Returns) -> Columns | None:
         """Each return in company, with those of its kind at its u and v that are not far stronger."""
         places, power = self.region.in_cells(returns.position)[:, :2], returns.power
         together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
@@ -97,13 +98,12 @@ class HeightPattern:
         shape = np.repeat(returns.shape[weights.argmax(axis=1), None], _PEAKS, axis=1)
         shape[..., :2], shape[..., 2] = centre[:, None, :2], lowest + self.step * peaks
         near = (abs(shape[..., 2:3] - heights[:, None]) <= self.region.cell[2] / 2) & real[:, None]
-        energy = (amplitude.conj() * (self._between(heights) @ amplitude)).real.sum(axis=(1, 2))
         tops = image[rows, :, peaks].astype(complex)
-        return _Columns(seed, members, energy, shape, tops, discount[rows, peaks], ~near.any(axis=2))
+        return Columns(seed, members, shape, tops, discount[rows, peaks], ~near.any(axis=2))
 
     def disguised(self, returns: Returns) -> Returns:
         """Where a true return may hide behind fitted ones on its sidelobes, leaving little residual."""
-        if not (columns := self._columns(returns)):
+        if not (columns := self.columns(returns)):
             return returns[:0]
         bright = (abs(columns.amplitude) ** 2).sum(axis=2) > 0.8 * returns.power[columns.seed, None]
         wanted = columns.new & (columns.discount == 1) & bright
@@ -112,20 +112,31 @@ class HeightPattern:
         places = self.region.in_cells(suspects.position)
         return suspects[~np.tril(cdist(places, places, "chebyshev") <= 0.3, -1).any(axis=1)]
 
-    def fewer(self, returns: Returns) -> dict[tuple[int, ...], Returns]:
-        """For columns of `returns`: one or two, not all where it has one, that give nearly the same echo."""
-        if not (columns := self._columns(returns)):
-            return {}
-        gram, tops = self._between(columns.shape[..., 2]) + _RIDGE * np.eye(_PEAKS), columns.amplitude
-        found = {}
-        for sets in np.column_stack(np.triu_indices(_PEAKS, 1)), np.arange(_PEAKS)[:, None]:
-            amplitude = np.linalg.solve(gram[:, sets[:, :, None], sets[:, None]], tops[:, sets])
-            explained = (tops[:, sets].conj() * amplitude).real.sum(axis=(2, 3))
-            best = (explained * columns.discount[:, sets].min(axis=2)).argmax(axis=1)
-            rows = np.arange(len(best))
-            enough = explained[rows, best] > (1 - _UNEXPLAINED) * columns.energy
-            enough &= columns.new[rows[:, None], sets[best]].any(axis=1)
-            for row in np.flatnonzero(enough & (columns.members.sum(axis=1) > sets.shape[1])):
-                members = tuple(np.flatnonzero(columns.members[row]).tolist())
-                found[members] = Returns(columns.shape[row, sets[best[row]]], amplitude[row, best[row]])
-        return found
+    def others(self, column: Returns, peaks: np.ndarray, precision: np.ndarray) -> list[Returns]:
+        """No more returns, and not all where `column` has one, that give nearly the same echo.
+
+        They are sought at close heights through the region, and at the (peak, SHAPES) `peaks` beyond it.
+        """
+        low, high = self.region.depths
+        depths = self.region.levelled(peaks[:, :3])[:, 2]
+        inside, outside = np.arange(low, high, _STRIDE * self.step), depths[(depths < low) | (depths > high)]
+        heights, own = np.append(inside, outside) + peaks[0, 2] - depths[0], column.position[:, 2]
+        amplitude = column.amplitude * np.sqrt(precision)
+        energy = np.vdot(amplitude, self._between(own, own) @ amplitude).real
+        gram, image = self._between(heights, heights).astype(complex), self._between(heights, own) @ amplitude
+        best = fbmp_gram(
+            np.array([gram] * len(precision)),
+            image.T,
+            log_odds=np.where(np.arange(len(heights)) < len(inside), -5, -15),
+            signal_var=energy / 4,
+            noise_var=1 + _MISMATCH * energy,
+            beam=_BEAM,
+            draws=0,
+        )
+        support = best.supports[0]
+        new = (abs(heights[support, None] - own) > self.region.cell[2] / 2).all(axis=1)
+        if len(support) > len(column) or not new.any():
+            return []
+        shape = np.tile(peaks[0], (len(support), 1))
+        shape[:, 2] = heights[support]
+        return [Returns(shape, best.map_estimate[support] / np.sqrt(precision))]

@@ -11,9 +11,10 @@ from sarsparse.imaging.look.candidates import height_rivals, lifted, weigh
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
 from sarsparse.imaging.look.population import DETECTABLE, SURE, Evidence, Population
+from sarsparse.imaging.look.questions import PAIR
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import Offer
-from sarsparse.imaging.look.simplify import PAIR, Alternative
+from sarsparse.imaging.look.simplify import Alternative
 from sarsparse.imaging.look.survey import NoiseMap
 
 _BROAD = 0.25  # breadth of a peak that may be a line

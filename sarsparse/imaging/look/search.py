@@ -31,14 +31,12 @@ log = logging.getLogger(__name__)
 
 MAX_RETURNS = 1500
 _ROUNDS = 40
-EA=0;EB=0
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
 _REFUSALS = 3  # undone moves in a row that stop the search
 _STEPS = (5, 12)  # of the joint fit in a hot round, and in a cool one
 _SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
-_CALM = 450.0  # energy of the strongest peak below which simpler explanations are worth judging
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,7 @@ class _Search:
         assert self._whole
         (whole, self.surveyor), self._whole = self._whole, None
         self._move_to(whole)
-        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1], easings=EA)
+        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1])
 
     def _move_to(self, problem: Problem) -> None:
         beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
@@ -146,7 +144,7 @@ class _Search:
     def simplify(self) -> bool:
         """Adopt simpler explanations, once the fit is good enough to judge them. True if there were any."""
         before = self.fit
-        if not self._simplified and self.noise.peak < _CALM:
+        if not self._simplified and self.temperature == 1:
             self._simplified = True
             self.fit, self.curvature = self.simplifier.simplified(
                 self.fit, self.curvature, self.noise, self.proposer.population
@@ -201,7 +199,7 @@ class _Search:
         self._refusals = self._refusals + 1 if worse else 0
 
     def _refit(self, start: Fit) -> None:
-        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1], easings=EB*(self.noise.peak<50))
+        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1])
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
 

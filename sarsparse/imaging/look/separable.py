@@ -90,7 +90,7 @@ class Separable:
         return (in_range[:, RANGE_VARIANT[:4]] * in_track[:, TRACK_VARIANT[:4]]).conj()
 
     def _flashes(self, lines: Returns) -> np.ndarray:
-        """(3, node, line) sinc(k · length / 2 · sight · bearing), and its derivatives by length and heading."""
+        """(3, node, line) sinc(k · length / 2 · sight · bearing), and its slopes by length and heading."""
         spot, (along, square) = self.spot, self._bearings(lines)
         parallax = lines.shape[:, V] * along[:, 1] / spot.standoff
         rate = spot.view.wavenumber / 2 * (self._track_sights @ along.T - parallax)

@@ -14,6 +14,7 @@ from sarsparse.imaging.look.population import DETECTABLE
 from sarsparse.imaging.look.screen import Screen
 
 _WINDOW = 32.0  # a round takes peaks down to this ratio below its strongest, which is above most artefacts
+HOT = _WINDOW * DETECTABLE  # energy of the strongest peak above which a round stops short of the noise
 _DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest return
 _EVEN = 0.2  # a level's noise may read this much high by chance, or from faint returns
 _LOUDNESS = 0.7  # prior variance of amplitudes, over the brightest place's power
@@ -23,7 +24,7 @@ _CONTRAST = 2.0  # how far a patch of ground may outshine the rest; what is brig
 
 def temperature_for(top: float) -> float:
     """How far to raise the noise, so that only peaks within the window below energy `top` are taken."""
-    return max(float(top) / _WINDOW / DETECTABLE, 1.0)
+    return max(float(top) / HOT, 1.0)
 
 
 @dataclass(frozen=True)
