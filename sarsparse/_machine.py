@@ -53,6 +53,14 @@ def lasting_import(name: str) -> ModuleType:
         gc.enable()
 
 
+def keep_freed_memory() -> None:
+    """Spare arrays of a few megabytes their page faults.
+
+    glibc hands freed blocks back to the system unless it has seen a larger one freed, of up to 32 MiB.
+    """
+    bytes(31 << 20)
+
+
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Within this context, the numerical libraries that are loaded use no threads of their own."""
     return _libraries(len(sys.modules)).limit(limits=1)

@@ -1,85 +1,28 @@
-"""The normal matrix of a fit, which is also the inverse covariance of Laplace's approximation."""
+"""The normal matrix of a fit, which is also the inverse covariance of Laplace's approximation.
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+Returns far apart hardly interact. So a large fit is cut into tiles in u and v, each solved with a halo of its
+neighbours, and the work grows with the number of returns rather than its cube. A small fit is one tile.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.spatial.distance import cdist
 
-from sarsparse.imaging.look import _kernels
-from sarsparse.imaging.look.fit import Fit, Problem
-from sarsparse.imaging.look.returns import HEADING, LENGTH, SHAPES, Returns
-from sarsparse.imaging.look.separable import Factors, columns_of
+from sarsparse.imaging.look.fit import Fit
+from sarsparse.imaging.look.returns import SHAPES, Returns
+from sarsparse.imaging.look.tile import Jacobian, Tile, cholesky
 
-_STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
-_LOADINGS = 4e-6 * 10.0 ** np.arange(7)  # of the diagonal: rounding can leave the matrix a shade indefinite
-_SMALL = 96  # rows of a triangle that LAPACK inverts as fast as matrix products do
-
-
-@dataclass(frozen=True)
-class Jacobian:
-    """Real parameters as separable columns: ∂echo/∂parameter = weights[channel, parameter] · column."""
-
-    factors: list[Factors]  # for each stack
-    shielded: list[Factors]  # the same under a square root of W
-    index: np.ndarray  # (2, parameter) each column's range factor and track factor
-    weights: np.ndarray  # (channel, parameter), in units of the noise
-
-    @classmethod
-    def of(cls, problem: Problem, returns: Returns, free: np.ndarray) -> "Jacobian":
-        """By the (return, SHAPES + 2 · channel) parameters that are `free`, row by row."""
-        owner, parameter = free.nonzero()
-        is_shape = parameter < SHAPES
-        weights = np.where(
-            is_shape, returns.amplitude.T[:, owner], _unit_weights(free.shape[1])[:, parameter]
-        )
-        weights = (weights * np.sqrt(problem.precision)[:, None]).astype(np.complex64, order="C")
-        variants, index = columns_of(returns, owner, is_shape * (1 + parameter))
-        factors = problem.factors(returns, variants)
-        return cls(factors, problem.whitener.shielded(factors), index.astype(np.uint32), weights)
-
-
-@cache
-def _unit_weights(parameters: int) -> np.ndarray:
-    """(channel, parameter) how each channel's amplitude changes with each parameter."""
-    return np.eye(parameters)[:, SHAPES:].copy().view(complex).T
+_HALO = 2.0  # cells
+_WHOLE = 128  # returns that are not worth dividing
 
 
 class Curvature:
-    """2 Re Jᴴ W J with the priors, in single precision."""
+    """The curvature at a fit. Nothing is computed until it is asked for."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit = fit
-
-    @cached_property
-    def jacobian(self) -> Jacobian:
-        return Jacobian.of(self.fit.problem, self.fit.returns, self.fit.free)
-
-    @cached_property
-    def _models(self) -> list[np.ndarray]:
-        """The separable echo in each stack, which the calibration's terms multiply."""
-        returns, models = self.fit.returns, []
-        for part, unit in zip(self.fit.problem.separable, self.jacobian.factors, strict=True):
-            amplitude = returns.amplitude.T[part.stack.channels, None].astype(np.complex64)
-            model = (unit.in_range[:, : len(returns)] * amplitude) @ unit.in_track[:, : len(returns)].T
-            models.append(model.reshape(part.stack.samples.shape))
-        return models
-
-    @cached_property
-    def matrix(self) -> np.ndarray:
-        """The upper triangle."""
-        fit, problem, count = self.fit, self.fit.problem, self.jacobian.index.shape[1]
-        matrix = self._against(self.jacobian, len(fit.active))
-        for index, model in enumerate(self._models if len(fit.active) else []):
-            matrix[count:, count:] += problem.gains.normal(index, fit.active, model, problem.precision)
-
-        damping = np.zeros(fit.free.shape)
-        damping[:, : problem.region.dimensions] = (_STRIDE * problem.region.cell) ** -2
-        damping[:, LENGTH], damping[:, HEADING] = (2 * problem.region.cell[1]) ** -2, 0.1**-2
-        diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
-        diagonal += fit.prior_precision
-        diagonal[:count] += damping[fit.free]
-        return matrix
 
     def renewed(self, fit: Fit) -> "Curvature":
         """This curvature, or a new one if the noise that `fit` assumes is much different."""
@@ -87,94 +30,143 @@ class Curvature:
         alike = abs(old.precision / new.precision - 1).max() < 0.04
         return self if alike and not (old.whitener.ground or new.whitener.ground) else Curvature(fit)
 
-    @property
+    @cached_property
+    def tiles(self) -> list[Tile]:
+        returns, calibration = self.fit.returns, _calibration(self.fit)
+        if not len(self.fit.parameters):
+            return []
+        everything = np.ones(len(returns), bool)
+        parts = (
+            _divided(*_extents(self.fit, returns), everything, everything)
+            if len(returns) > _WHOLE
+            else [(everything, everything)]
+        )
+        return [Tile(self.fit, members, own, *calibration) for members, own in parts]
+
+    def _by_return(self, shape: tuple[int, ...], values: Callable[[Tile], np.ndarray]) -> np.ndarray:
+        out = np.empty((len(self.fit.returns), *shape))
+        for tile in self.tiles:
+            out[tile.own] = values(tile)[tile.own[tile.members]]
+        return out
+
+    @cached_property
     def norms(self) -> np.ndarray:
         """(return,) responseᴴ W response."""
-        first_amplitudes = np.flatnonzero(self.fit.free.nonzero()[1] == SHAPES)
-        return self.matrix.diagonal()[first_amplitudes] / (2 * self.fit.problem.precision[0])
-
-    def _against(self, other: Jacobian, spare_rows: int = 0) -> np.ndarray:
-        """(other's parameter, own parameter) 2 Re Jᴴ W J, without priors."""
-        problem, own, active = self.fit.problem, self.jacobian, self.fit.active
-        rows, columns = other.index.shape[1], own.index.shape[1]
-        block = np.zeros((rows + spare_rows, columns + len(active)), np.float32)
-        for part, first, second in zip(problem.separable, other.shielded, own.shielded, strict=True):
-            weights = other.weights[part.stack.channels], own.weights[part.stack.channels]
-            _kernels.add_normal(
-                *first.products(second), other.index, own.index, *weights, other is own, block
-            )
-        if len(active):
-            scaled = other.weights.T * np.sqrt(problem.precision)
-            for index, whitened in enumerate(problem.whitener.whitened(other.factors)):
-                model = self._models[index]
-                block[:rows, columns:] += problem.gains.overlaps(
-                    index, active, model, whitened, other.index, scaled
-                )
-        return block
-
-    @cached_property
-    def factor(self) -> np.ndarray:
-        """Lower Cholesky factor."""
-        return cholesky(self.matrix)
-
-    @cached_property
-    def _root(self) -> np.ndarray:
-        """Lower triangular R, with covariance = Rᵀ R."""
-        return _inverse(self.factor) if len(self.factor) else self.factor
+        diagonal = self._by_return(
+            (), lambda tile: tile.matrix.diagonal()[: tile.count][tile.free.nonzero()[1] == SHAPES]
+        )
+        return diagonal / (2 * self.fit.problem.precision[0])
 
     @cached_property
     def return_covariance(self) -> np.ndarray:
         """(return, parameter, parameter) marginal covariances; zero for what is not fitted."""
-        free = self.fit.free
-        covariance = np.zeros((*free.shape, free.shape[1]))
-        _kernels.block_products(self._root.T, free, covariance)
-        return covariance
+        return self._by_return(self.fit.free.shape[1:] * 2, Tile.return_covariance)
 
     @cached_property
     def term_variance(self) -> np.ndarray:
         """(active term,) marginal variances."""
-        first = self.jacobian.index.shape[1]
         return (
-            (_inverse(self.factor[first:, first:]) ** 2).sum(axis=0) if len(self.fit.active) else np.empty(0)
+            np.max([tile.term_variance() for tile in self.tiles], axis=0)
+            if len(self.fit.active)
+            else np.empty(0)
         )
 
+    def shared_volume(self) -> float:
+        """ln of the volume that correlation between returns adds, in a fit with no calibration terms."""
+        everything, owner = np.ones(len(self.fit.returns), bool), self.fit.owner
+        whole = (
+            self.tiles[0]
+            if len(self.tiles) == 1
+            else Tile(self.fit, everything, everything, *_calibration(self.fit))
+        )
+        separate, joint = (
+            cholesky(whole.matrix * kept).diagonal() for kept in (owner[:, None] == owner, True)
+        )
+        return float(np.log(separate / joint).sum())
+
+    def solver(self, damping: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The inverse of the matrix with the (parameter,) shares `damping` added to its diagonal."""
+        of_terms = np.full(len(self.fit.active), 1 / max(len(self.tiles), 1))
+        shares = [
+            np.concatenate([tile.own[self.fit.owner], of_terms])[tile.parameters] for tile in self.tiles
+        ]
+        solvers = [tile.solver(damping) for tile in self.tiles]
+
+        def solve(vector: np.ndarray) -> np.ndarray:
+            solution = np.zeros(len(vector))
+            for tile, share, solver in zip(self.tiles, shares, solvers, strict=True):
+                solution[tile.parameters] += share * solver(vector)
+            return solution
+
+        return solve
+
     def absorbed(
-        self, other: Jacobian, without: np.ndarray, descent: np.ndarray
+        self, returns: Returns, amplitudes: Jacobian, without: np.ndarray, descent: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """B and b such that the fit takes Bᵀ B from `other`'s normal matrix and Bᵀ b from its descent.
+        """What the fit could take up of the Gram matrix of other `returns`, and of their correlations.
 
-        The returns marked in `without` (return,) take no part.
+        The fit's parameters are real, so its Schur complement is not quite circular. This is its circular
+        part, (channel, return, return) and (channel, return). Each row comes from the tile that it lies in.
+
+        Args:
+            amplitudes: the Jacobian by the amplitudes of `returns`.
+            without: (fitted return,) marks those that take no part.
         """
-        block = self._against(other, 1)
-        block[-1] = descent
-        held = np.flatnonzero(without[self.fit.free.nonzero()[0]])
-        block[:, held] = 0
-        solved = blas.strmm(1, self._root, block.T, lower=1, overwrite_b=1) if block.size else block.T
-        if len(held):
-            # Holding parameters still takes their columns of R out of the space that the fit can reach.
-            fixed = self._root[:, held].astype(float)
-            solved = solved - fixed @ np.linalg.solve(fixed.T @ fixed, fixed.T @ solved)
-        return solved[:, :-1], solved[:, -1]
+        count, channels = returns.amplitude.shape
+        gram, pending = np.zeros((channels, count, count), complex), np.zeros((channels, count), complex)
+        for tile, rows in zip(self.tiles, self._homes(returns), strict=False):
+            solved = tile.absorbed(amplitudes, without, descent)
+            columns = (
+                np.ascontiguousarray(solved[:, :-1], float)
+                .view(complex)
+                .reshape(len(solved), count, channels)
+            )
+            columns = np.ascontiguousarray((columns / (2 * np.sqrt(self.fit.problem.precision))).T)
+            gram[:, rows], pending[:, rows] = (
+                columns[:, rows] @ columns.conj().mT,
+                columns[:, rows] @ solved[:, -1],
+            )
+        return gram, pending
+
+    def _homes(self, returns: Returns) -> list[np.ndarray | slice]:
+        """Which of `returns` lie in each tile, or nearest to it."""
+        if len(self.tiles) < 2:
+            return [slice(None)]
+        places, fitted = (sum(_extents(self.fit, some)) / 2 for some in (returns, self.fit.returns))
+        nearest = cdist(places, fitted).argmin(axis=1)
+        return [tile.own[nearest] for tile in self.tiles]
 
 
-def cholesky(upper: np.ndarray, damping: np.ndarray | float = 0.0) -> np.ndarray:
-    """The lower factor of a symmetric matrix, from its upper triangle, with a share added to its diagonal."""
-    for loading in _LOADINGS:
-        loaded = upper.copy()
-        loaded.reshape(-1)[:: len(upper) + 1] *= 1 + loading + damping
-        factor, failed = lapack.spotrf(loaded.T, lower=True, overwrite_a=True)
-        if not failed:
-            return factor
-    raise np.linalg.LinAlgError("the normal matrix is not positive definite")
+def _calibration(fit: Fit) -> tuple[list[np.ndarray], np.ndarray]:
+    """The separable echo in each stack, which the calibration's terms multiply, and their normal matrix."""
+    problem, models, normal = fit.problem, [], np.zeros((len(fit.active),) * 2)
+    for index, unit in enumerate(problem.factors(fit.returns) if len(fit.active) else []):
+        stack = problem.separable[index].stack
+        amplitude = fit.returns.amplitude.T[stack.channels, None].astype(np.complex64)
+        models.append(((unit.in_range * amplitude) @ unit.in_track.T).reshape(stack.samples.shape))
+        normal += problem.gains.normal(index, fit.active, models[-1], problem.precision)
+    return models, normal
 
 
-def _inverse(lower: np.ndarray) -> np.ndarray:
-    """Of a lower triangle, by halves."""
-    if len(lower) <= _SMALL:
-        return lapack.strtri(lower, lower=True)[0]
-    half, inverse = len(lower) // 2, np.zeros_like(lower, order="F")
-    inverse[:half, :half] = first = _inverse(lower[:half, :half])
-    inverse[half:, half:] = second = _inverse(lower[half:, half:])
-    corner = blas.strmm(-1, first, lower[half:, :half], side=1, lower=1)
-    inverse[half:, :half] = blas.strmm(1, second, corner, lower=1, overwrite_b=1)
-    return inverse
+def _extents(fit: Fit, returns: Returns) -> tuple[np.ndarray, np.ndarray]:
+    """(return, 2) lowest and highest u and v, in cells."""
+    cell, half = fit.problem.region.cell[:2], np.outer(returns.length / 2, [0, 1])
+    return (returns.position[:, :2] - half) / cell, (returns.position[:, :2] + half) / cell
+
+
+def _divided(
+    low: np.ndarray, high: np.ndarray, members: np.ndarray, own: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The members and own returns of each tile, halving for as long as that saves much of the work."""
+    middle = (low + high)[:, np.ptp(low[own] + high[own], axis=0).argmax()]
+    below = middle < np.median(middle[own])
+    halves = [
+        (((high > low[half].min(axis=0) - _HALO) & (low < high[half].max(axis=0) + _HALO)).all(axis=1), half)
+        for half in (own & below, own & ~below)
+        if half.any()
+    ]
+    if members.sum() <= _WHOLE or sum(wide.sum() ** 3 for wide, _ in halves) > 0.7 * members.sum() ** 3:
+        yield members, own
+    else:
+        for half in halves:
+            yield from _divided(low, high, *half)

@@ -1,9 +1,8 @@
 """Refining a fit: damped Gauss–Newton steps, corrected by L-BFGS."""
 
 import numpy as np
-from scipy.linalg import blas
 
-from sarsparse.imaging.look.curvature import Curvature, cholesky
+from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.survey import temperature_for
 
@@ -48,8 +47,8 @@ class _Stepper:
     def __init__(self, curvature: Curvature, peak: float) -> None:
         self.curvature, fit = curvature, curvature.fit
         energy = abs(fit.returns.amplitude) ** 2 @ fit.problem.precision
-        shares = _CAUTION * np.sqrt(peak / np.maximum(energy, 1))[fit.free.nonzero()[0]]
-        self._factor = cholesky(curvature.matrix, np.concatenate([shares, 0 * fit.active]))
+        shares = _CAUTION * np.sqrt(peak / np.maximum(energy, 1))[fit.owner]
+        self._solve = curvature.solver(np.concatenate([shares, 0 * fit.active]))
         self._history: list[tuple[np.ndarray, np.ndarray, float]] = []
 
     def learn(self, moved: np.ndarray, bent: np.ndarray) -> None:
@@ -62,9 +61,7 @@ class _Stepper:
         for moved, bent, product in reversed(self._history):
             shares.append(moved @ descent / product)
             descent = descent - shares[-1] * bent
-        step = descent
-        for transposed in (0, 1) if len(step) else ():
-            step = blas.strsv(self._factor, step, lower=1, trans=transposed).astype(float)
+        step = self._solve(descent)
         for moved, bent, product in self._history:
             step += (shares.pop() - bent @ step / product) * moved
         return step

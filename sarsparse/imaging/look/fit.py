@@ -158,6 +158,11 @@ class Fit:
         return self._prior_variance > 0
 
     @cached_property
+    def owner(self) -> np.ndarray:
+        """The return that each of those belongs to."""
+        return self.free.nonzero()[0]
+
+    @cached_property
     def active(self) -> np.ndarray:
         """Positions of the calibration terms that are fitted."""
         return self.problem.term_variance.nonzero()[0]

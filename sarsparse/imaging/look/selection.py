@@ -10,13 +10,15 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sarsparse.bayes import Posterior, fbmp_gram
-from sarsparse.imaging.look.curvature import Curvature, Jacobian
+from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import Evidence, Population, gaussian_penalty
 from sarsparse.imaging.look.returns import SHAPES, Returns
 from sarsparse.imaging.look.survey import NoiseMap
+from sarsparse.imaging.look.tile import Jacobian
 
 _APPROXIMATION = 1e-3  # error of the separable Gram matrix: no less than this of a candidate is new
 
@@ -135,10 +137,7 @@ class _Statistics(NamedTuple):
 def _statistics(
     fit: Fit, curvature: Curvature, returns: Returns, doubtful: np.ndarray
 ) -> tuple[_Statistics, _Statistics]:
-    """Those of the plain columns, and of what the sure part of the fit cannot absorb of them.
-
-    The fit's parameters are real, so its Schur complement is not quite circular. This is its circular part.
-    """
+    """Those of the plain columns, and of what the sure part of the fit cannot absorb of them."""
     problem = fit.problem
     free = np.zeros(returns.table.shape, bool)
     free[:, SHAPES:] = True
@@ -146,13 +145,19 @@ def _statistics(
     residual = (fit.correlate(returns)[..., 0] * np.sqrt(problem.precision)).T
     plain = _Statistics(problem.products(jacobian.shielded), residual)
 
-    absorbed, pending = curvature.absorbed(jacobian, doubtful, fit.descent)
-    absorbed = (
-        np.ascontiguousarray(absorbed, float).view(complex).reshape(len(absorbed), *returns.amplitude.shape)
-    )
-    absorbed = np.ascontiguousarray((absorbed / (2 * np.sqrt(problem.precision))).T)
-    gram = plain.gram - absorbed @ absorbed.conj().mT
-    gram = (gram + gram.conj().mT) / 2
-    # Rounding in single precision must not leave it indefinite.
-    gram -= np.linalg.eigvalsh(gram).min(initial=0) * np.eye(len(returns))
-    return plain, _Statistics(gram, residual - absorbed @ pending)
+    absorbed, pending = curvature.absorbed(returns, jacobian, doubtful, fit.descent)
+    return plain, _Statistics(_semidefinite(plain.gram - absorbed, plain.gram), residual - pending)
+
+
+def _semidefinite(gram: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    """Mend what rounding and tiles leave of a Gram matrix. A row's error grows with its diagonal."""
+    squares = np.maximum(
+        gram.diagonal(axis1=1, axis2=2).real, 1e-6 * plain.diagonal(axis1=1, axis2=2).real + 1e-30
+    )[..., None]
+    gram = (gram * squares.mT + gram.conj().mT * squares) / (squares + squares.mT)
+    scale = np.sqrt(squares * squares.mT)
+    for channel, shape in enumerate(gram / scale):
+        if lapack.zpotrf(shape)[1]:
+            values, vectors = np.linalg.eigh(shape)
+            gram[channel] = (vectors * np.maximum(values, 0)) @ vectors.conj().T * scale[channel]
+    return gram

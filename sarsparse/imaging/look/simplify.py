@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sarsparse.imaging.look.curvature import Curvature, cholesky
+from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.descent import refine
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
@@ -102,11 +102,8 @@ def _tried(question: Question, noise: NoiseMap, population: Population) -> list[
 def _log_evidence(fit: Fit, curvature: Curvature, population: Population, level: float) -> float:
     """Each return's own penalty, the misfit, and the volume that their correlation adds."""
     returns = fit.returns
-    owner, _ = np.nonzero(fit.free)
     found = Evidence(returns, returns.amplitude * np.sqrt(fit.problem.precision / level), curvature.norms)
-    separate = cholesky(curvature.matrix * (owner[:, None] == owner))
-    volume = np.log(separate.diagonal() / curvature.factor.diagonal()).sum()
-    return float(population.penalty(found).sum() - fit.cost / level + volume)
+    return float(population.penalty(found).sum() - fit.cost / level + curvature.shared_volume())
 
 
 def _adopted(returns: Returns, options: list[Alternative]) -> Returns:

@@ -20,7 +20,7 @@ from typing import Any
 import numba
 
 from sarsparse import __version__
-from sarsparse._machine import on_compile, one_blas_thread
+from sarsparse._machine import keep_freed_memory, on_compile, one_blas_thread
 from sarsparse.errors import InputError
 from sarsparse.imaging.runs.workers import Helper, Workers
 
@@ -185,6 +185,7 @@ def _elsewhere(executor: Executor, work: Work) -> Any:
 
 def _on_one_thread(work: Work) -> Any:
     """Small BLAS calls are slower with threads, and sums split between threads would round differently."""
+    keep_freed_memory()
     before = numba.get_num_threads()
     numba.set_num_threads(1)
     try:
