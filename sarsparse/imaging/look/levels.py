@@ -16,6 +16,7 @@ _DECAYS = np.array([0, 1, 2, 3])  # variance falls as order to this power
 _LARGEST_BENDS = (0.5, 0.3)  # rms slope and curve
 _BEND_POWER = np.array([1 / 3, 4 / 45])  # mean squares of t and of t² − ⅓
 _LEAST_SLOPE = 0.01  # rms. Slopes are always fitted: left out, they are taken for pairs that must be undone
+_DIAGONALS = 3 * np.array([[[1, 1, 0]], [[1, -1, 0]], [[-1, 1, 0]], [[-1, -1, 0]]])  # steps of the screen
 _KEEP = 3.0  # nats of evidence that keep a family in once it is
 
 
@@ -46,7 +47,7 @@ def with_learned_levels(
     """`fit` under new prior variances. What these hold at zero is set to zero."""
     if not len(fit.returns):
         return fit
-    terms = _term_variances(fit, curvature, hurdle) if self_calibrate else fit.problem.term_variance
+    terms = _term_variances(fit, curvature, noise, hurdle) if self_calibrate else fit.problem.term_variance
     bends = _bend_variances(fit, curvature, noise, hurdle)
     learned = fit.under(term_variance=terms, bend_variance=bends)
     if learned.problem.frees_the_same(fit.problem):
@@ -56,18 +57,21 @@ def with_learned_levels(
     return Fit(learned.problem, Returns(shape, fit.returns.amplitude), fit.terms * (terms > 0))
 
 
-def _term_variances(fit: Fit, curvature: Curvature, hurdle: float) -> np.ndarray:
+def _term_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: float) -> np.ndarray:
     problem, gains, active = fit.problem, fit.problem.gains, fit.active
     score = gains.gradient(fit.model, fit.whitened, problem.precision)
     precision = gains.information(fit.model, problem.precision)
     score[active], precision[active] = _measured(
         fit.terms[active], curvature.term_variance, problem.term_variance[active]
     )
+    # Returns not yet fitted act as noise. They show off the axes, where errors of gain put no sidelobes.
+    aside = noise.energy[tuple(noise.screen.nearest(fit.returns.position, _DIAGONALS))]
+    crowd = max(np.median(aside) / len(problem.precision), 1)
     variances = np.zeros(len(score))
     for index, family in enumerate(gains.families):
         own = gains.family == index
-        bar = _KEEP if problem.term_variance[own].any() else hurdle
-        variances[own] = _variances(score[own], precision[own], family.orders, family.largest, bar)
+        bar = _KEEP if problem.term_variance[own].any() else max(hurdle / crowd, 4 * _KEEP)
+        variances[own] = _variances(score[own] / crowd, precision[own] / crowd, family.orders, family.largest, bar)
     return variances
 
 

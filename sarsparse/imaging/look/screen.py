@@ -83,7 +83,7 @@ class Screen:
         return energy
 
     def nearest(self, positions: np.ndarray, steps: np.ndarray | int = 0) -> np.ndarray:
-        """(3, ..., position) indices of the nearest lattice points, moved by (..., 1, 1) `steps`."""
+        """(3, ..., position) indices of the nearest lattice points, moved by (..., 1, 3 or 1) `steps`."""
         index = np.rint((self.region.levelled(positions) - self._first) / self.steps).astype(int) + steps
         return np.moveaxis(np.minimum(np.maximum(index, 0), self._last), -1, 0)
 
