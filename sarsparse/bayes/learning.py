@@ -13,6 +13,7 @@ from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.prior import Prior
 
 NOISE_FLOOR = 1e-14  # of ‖y‖², below which the residual energy is rounding error
+CANCELLATION = 10.0  # the most that a first guess lets the columns' own energy exceed that of their sum
 TOLERANCE = 0.03  # in the logarithm of each hyperparameter
 
 
@@ -47,7 +48,9 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
             break
     unexplained = (data.energy - explained[size]) / (data.samples - size)
     nearest = np.abs(amplitudes[:, size, :size, None] - given.means).min(axis=2)
-    return _estimate(given, data, size, (nearest**2).sum(axis=1), unexplained)
+    # Least squares gives columns that are nearly alike huge opposed amplitudes, which say nothing of the prior.
+    plausible = CANCELLATION * explained[size] / data.column_energy.mean(axis=1)
+    return _estimate(given, data, size, np.minimum((nearest**2).sum(axis=1), plausible), unexplained)
 
 
 def _evidence(data: Data, explained: np.ndarray) -> np.ndarray:

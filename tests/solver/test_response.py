@@ -66,7 +66,7 @@ def fit(request):
 
 
 def steps_of(fit):
-    return np.diag(0.1 / np.sqrt(Curvature(fit).matrix.diagonal()))
+    return np.diag(0.1 / np.sqrt(Curvature(fit).tiles[0].matrix.diagonal()))
 
 
 def test_descent_is_the_slope_of_the_cost(fit):
@@ -82,7 +82,7 @@ def test_separable_normal_matrix_is_near_the_exact_one(fit):
     whitened = [fit.problem.whitener.samples([column])[0].ravel() for column in columns]
     exact = 2 * (np.reshape(columns, (len(steps), -1)).conj() @ np.transpose(whitened)).real
     priors = np.diag(fit.prior_precision)
-    upper = np.triu(Curvature(fit).matrix)
+    upper = np.triu(Curvature(fit).tiles[0].matrix)
     approximate = steps @ (upper + np.triu(upper, 1).T - priors) @ steps
     assert approximate[:count] == pytest.approx(exact[:count], abs=0.1 * 0.1**2)
     assert (approximate.diagonal()[count:] > 0.95 * exact.diagonal()[count:]).all()

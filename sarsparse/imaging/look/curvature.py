@@ -28,7 +28,7 @@ class Curvature:
         """This curvature, or a new one if the noise that `fit` assumes is much different."""
         old, new = self.fit.problem, fit.problem
         alike = abs(old.precision / new.precision - 1).max() < 0.04
-        return self if alike and not (old.whitener.ground or new.whitener.ground) else Curvature(fit)
+        return self if alike and old.whitener is new.whitener else Curvature(fit)
 
     @cached_property
     def tiles(self) -> list[Tile]:

@@ -59,14 +59,16 @@ def _families(rises: np.ndarray, channels: int, cells: np.ndarray) -> list[Famil
         apart = 1j * (np.eye(channels)[channel] - 1 / channels)
         families.append(Family("channel pass phase", False, unlike, flat, apart, 1.5))
         families.append(Family("channel drift", False, each, np.hstack([tilt, in_track[:, :4]]), apart, 0.5))
-    return [family for family in families if len(family.orders)]
+    return sorted(
+        (family for family in families if len(family.orders)), key=lambda family: not family.over_band
+    )
 
 
 class Gains:
     """The terms of one look, as functions of its samples.
 
     A "margin" is an array's sums over nodes, (frequency · pass), followed by its sums over frequency,
-    (pass · node). Every term is a vector in that space.
+    (pass · node). Every term is a vector in that space. Those over the band come first.
     """
 
     def __init__(self, response: Response, like: "Gains | None" = None) -> None:
@@ -84,6 +86,7 @@ class Gains:
         )
         self.family = np.repeat(np.arange(len(self.families)), [len(f.orders) for f in self.families])
         self.of_channel = np.array([family.of_channel for family in self.families])[self.family]
+        self._over_band = np.array([family.over_band for family in self.families])[self.family]
         self.terms = [
             self.evaluate(part.stack.pass_ids, part.stack.wavenumber, part.time) for part in response.stacks
         ]
@@ -153,17 +156,34 @@ class Gains:
             total += 2 * (sums * abs(self.of_channel[:, channels]) ** 2) @ precision[channels]
         return total
 
+    def _halves(self, index: int, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The active terms over (frequency · pass), and the rest of them over (pass · node)."""
+        cut, of_band = self.response.stacks[index].stack.wavenumber.size, self._over_band[active]
+        return self.terms[index][:cut, active[of_band]], self.terms[index][cut:, active[~of_band]]
+
     def normal(self, index: int, active: np.ndarray, model: np.ndarray, precision: np.ndarray) -> np.ndarray:
         """The active terms' block of the normal matrix from stack `index`. W is bounded by the identity."""
-        terms, channels = self.terms[index][:, active], self.response.stacks[index].stack.channels
-        in_band, in_track = (np.moveaxis(half, 0, -1) for half in _split(terms.T, model.shape[1:]))
-        total = np.zeros((terms.shape[1],) * 2)
-        for channel, power, margins in zip(channels, abs(model) ** 2, _margins(abs(model) ** 2), strict=True):
-            across = (power.swapaxes(0, 1) @ in_track).swapaxes(0, 1).reshape(-1, terms.shape[1])
-            mixed = in_band.reshape(across.shape).T @ across
-            weights = self.of_channel[active, channel]
-            products = terms.T @ (margins[:, None] * terms) + mixed + mixed.T
-            total += 2 * precision[channel] * np.outer(weights.conj(), weights).real * products
+        (in_band, in_track), channels = (
+            self._halves(index, active),
+            self.response.stacks[index].stack.channels,
+        )
+        frequencies, passes, nodes = model.shape[1:]
+        total = np.zeros((len(active),) * 2, np.float32)
+        for channel, power in zip(channels, abs(model) ** 2, strict=True):
+            across = power.transpose(1, 2, 0) @ in_band.reshape(frequencies, passes, -1).swapaxes(0, 1)
+            mixed = in_track.T @ across.reshape(passes * nodes, -1)
+            band, track = (
+                (scaled := terms * np.sqrt(power.sum(axis=axis)).reshape(-1, 1)).T @ scaled
+                for terms, axis in ((in_band, 2), (in_track, 0))
+            )
+            parts = np.ascontiguousarray(self.of_channel[active, channel, None], np.complex64).view(
+                np.float32
+            )
+            total += (
+                (np.float32(2 * precision[channel]) * parts)
+                @ parts.T
+                * np.block([[band, mixed.T], [mixed, track]])
+            )
         return total
 
     def overlaps(
@@ -176,23 +196,28 @@ class Gains:
         weights: np.ndarray,
     ) -> np.ndarray:
         """(column, active term) block of the normal matrix; `weights` are (column, channel)."""
-        terms, channels = self.terms[index][:, active], self.response.stacks[index].stack.channels
+        halves, channels = self._halves(index, active), self.response.stacks[index].stack.channels
         frequencies, passes, nodes = model.shape[1:]
         in_range, in_track = whitened.in_range.conj(), whitened.in_track.conj()
-        pairs = columns[0].astype(int) * in_track.shape[1] + columns[1]
-        distinct, column = np.unique(pairs, return_inverse=True)
+        distinct, column = np.unique(
+            columns[0].astype(int) * in_track.shape[1] + columns[1], return_inverse=True
+        )
         ranges, tracks = np.divmod(distinct, in_track.shape[1])
-        total = np.zeros((len(pairs), terms.shape[1]))
+        total = np.zeros((len(active), len(column)), np.float32)
         for channel, echo in zip(channels, model, strict=True):
             by_band = (echo.reshape(-1, nodes) @ in_track).take(tracks, axis=1) * in_range.take(
                 ranges, axis=1
             )
             by_node = echo.transpose(1, 2, 0) @ in_range.reshape(frequencies, passes, -1).swapaxes(0, 1)
-            by_node = by_node.take(ranges, axis=2) * in_track.take(tracks, axis=1)
-            margins = np.vstack([by_band, by_node.reshape(passes * nodes, -1)])
-            sums = (terms.T @ margins.view(np.float32)).view(np.complex64).T[column]
-            total += 2 * (weights[:, channel, None].conj() * sums * self.of_channel[active, channel]).real
-        return total
+            by_node = (by_node.take(ranges, axis=2) * in_track.take(tracks, axis=1)).reshape(
+                passes * nodes, -1
+            )
+            sums = np.vstack(
+                [terms.T @ by.view(np.float32) for terms, by in zip(halves, (by_band, by_node), strict=True)]
+            )
+            sums = sums.view(np.complex64) * self.of_channel[active, channel, None].astype(np.complex64)
+            total += (sums.take(column, axis=1) * (2 * weights[:, channel].conj()).astype(np.complex64)).real
+        return total.T
 
 
 def _margins(values: np.ndarray) -> np.ndarray:

@@ -71,7 +71,9 @@ def _term_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
     for index, family in enumerate(gains.families):
         own = gains.family == index
         bar = _KEEP if problem.term_variance[own].any() else max(hurdle / crowd, 4 * _KEEP)
-        variances[own] = _variances(score[own] / crowd, precision[own] / crowd, family.orders, family.largest, bar)
+        variances[own] = _variances(
+            score[own] / crowd, precision[own] / crowd, family.orders, family.largest, bar
+        )
     return variances
 
 

@@ -27,6 +27,11 @@ class Ground:
     roughness: float  # m rms
     ratio: float  # clutter over noise in a sample
 
+    def resembles(self, other: "Ground") -> bool:
+        """Whether the two differ by no more than two measurements of one sheet would."""
+        near = abs(self.depth - other.depth) < self.roughness / 2 and abs(self.ratio / other.ratio - 1) < 0.1
+        return near and self.roughness == other.roughness
+
 
 class Whitener:
     """Applies W, to samples and to separable factors."""

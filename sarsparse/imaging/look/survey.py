@@ -9,7 +9,7 @@ from scipy.special import poch
 
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.imaging.look.fit import Fit, Problem
-from sarsparse.imaging.look.noise import GroundFinder, Whitener
+from sarsparse.imaging.look.noise import Ground, GroundFinder, Whitener
 from sarsparse.imaging.look.population import DETECTABLE
 from sarsparse.imaging.look.screen import Screen
 
@@ -66,6 +66,7 @@ class Surveyor:
         self.screen = Screen(problem.region)
         self._finder = None if whole else GroundFinder(problem.separable, self.screen.axes[2])
         self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
+        self._grounded: tuple[Ground, Whitener, list[np.ndarray]] | None = None  # the last, with its norms
         self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
         self._loudest = np.zeros(problem.response.channels)  # the same, before shield and whitener dim it
         self._ceiling = np.full(problem.response.channels, np.inf)  # on the noise
@@ -116,7 +117,11 @@ class Surveyor:
         if self._finder and (
             ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0))
         ):
-            fit = fit.under(whitener=Whitener(fit.problem.separable, ground))
-            power, norms = screen.power(fit.pulled), screen.norms(fit.problem)
+            if not (self._grounded and ground.resembles(self._grounded[0])):
+                whitener = Whitener(fit.problem.separable, ground)
+                self._grounded = ground, whitener, screen.norms(fit.under(whitener=whitener).problem)
+            _, whitener, norms = self._grounded
+            fit = fit.under(whitener=whitener)
+            power = screen.power(fit.pulled)
             typical = screen.typical(power, norms)
         return fit, power, norms, typical
