@@ -48,7 +48,7 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
             break
     unexplained = (data.energy - explained[size]) / (data.samples - size)
     nearest = np.abs(amplitudes[:, size, :size, None] - given.means).min(axis=2)
-    # Least squares gives columns that are nearly alike huge opposed amplitudes, which say nothing of the prior.
+    # Least squares gives nearly equal columns huge opposed amplitudes, which say nothing of the prior.
     plausible = CANCELLATION * explained[size] / data.column_energy.mean(axis=1)
     return _estimate(given, data, size, np.minimum((nearest**2).sum(axis=1), plausible), unexplained)
 

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from sarsparse._trig import cos_sin
 
 kernel: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+vector_operation: Any = intrinsic
 
 _QUARTER_TURNS = np.array([1, -1j, -1j, -1, -1j, -1, -1, 1j], np.complex64)
 
@@ -31,7 +32,7 @@ def rereference(signal: np.ndarray, rates: np.ndarray, shifts: np.ndarray, out: 
             target[2 * sample + 1] = real * sin + imag * cos
 
 
-@intrinsic
+@vector_operation
 def _add_scaled(_: Any, flat: Any, start: Any, weight: Any, values: Any) -> Any:
     """flat[start : start + len(values)] += weight · values, as one vector. LLVM leaves such loops scalar."""
 

@@ -1,5 +1,7 @@
 """The look's model against spherical waves written out by the simulator, and against finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,12 +11,10 @@ import sarsparse as ss
 from sarsparse.dictionary.spotlight import spotlight
 from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit, Problem
-from sarsparse.imaging.look.gains import Gains
 from sarsparse.imaging.look.noise import Ground, Whitener
 from sarsparse.imaging.look.region import Region
 from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
-from sarsparse.imaging.look.separable import Separable
 
 RADAR = ss.Radar(samples=96, pulses_per_degree=20)
 BOX = ss.Grid((0.5, -0.5, 0.5), (3, 3, 2))
@@ -37,6 +37,27 @@ def test_echo_of_a_point_or_line_is_the_spotlighted_simulation(seed, length, dis
     assert spot.to_world(returns.position)[0] == pytest.approx(place, abs=1e-9)
 
 
+@given(st.integers(0, 1000), st.booleans(), st.integers(1, 4))
+def test_correlation_is_the_adjoint_of_the_echo_for_any_band_and_channels(seed, holes, channels):
+    rng = np.random.default_rng(seed)
+    names = ("HH", "VV", "HV", "VH")[:channels]
+    radar = replace(RADAR, elevations=(43, 44, 45.5), polarizations=names)
+    place, amplitude = BOX.center + rng.uniform(-0.8, 0.8, 3), rng.normal(size=(channels, 2)) @ [1, 1j]
+    ph = ss.simulate(dict(zip([*"xyz", *names], [*place, *amplitude], strict=True)), radar, (0, 5), noise=0)
+    spot = spotlight(ph.isel(sample=rng.random(96) < (0.7 if holes else 1)), BOX)
+    returns = Returns.points(spot.to_apparent(place[None]), channels)
+    returns.amplitude[:] = amplitude / spot.scale * np.exp(1j * spot.view.wavenumber * returns.position[0, 0])
+    response, (stack,) = Response(spot), spot.stacks
+    (echo,) = response.echo(points := response.spread(returns))
+    assert np.linalg.norm(echo - stack.samples) < 1e-3 * np.linalg.norm(stack.samples)
+
+    other = (rng.normal(size=(*echo.shape, 2)) @ [1, 1j]).astype(np.complex64)
+    sums = response.correlate(points, response.fold([other]))[..., 0]
+    assert np.vdot(returns.amplitude, sums) == pytest.approx(
+        np.vdot(echo, other), abs=1e-4 * np.linalg.norm(echo).item()
+    )
+
+
 @pytest.fixture(scope="module", params=[None, Ground(depth=-0.7, roughness=0.03, ratio=2.0)])
 def fit(request):
     """A point and a line that are a little off the truth, with every kind of parameter free."""
@@ -49,15 +70,11 @@ def fit(request):
         "heading_deg": 92,
     }
     spot = spotlight(ss.simulate(scene, RADAR, (0, 5)), BOX)
-    response, region = Response(spot), Region.around(spot, BOX)
-    gains = Gains(response)
-    variance = np.where(np.arange(len(gains.family)) % 9, 0, 0.01)
-    data, whitener = (
-        [spot.stacks[0].samples],
-        Whitener([Separable(response.stacks[0], response)], request.param),
-    )
-    problem = Problem(
-        response, region, data, whitener, gains, np.array([2.0, 3.0]), 1e6, variance, np.ones(2)
+    plain = Problem.of(Region.around(spot, BOX))
+    variance = np.where(np.arange(len(plain.term_variance)) % 9, 0, 0.01)
+    priors = {"amplitude_variance": 1e6, "term_variance": variance, "bend_variance": np.ones(2)}
+    problem = replace(
+        plain, whitener=Whitener(plain.separable, request.param), precision=np.array([2.0, 3.0]), **priors
     )
     returns = Returns.points(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])) + 0.02, 2)
     returns.shape[1, [LENGTH, HEADING]] = 1.1, np.radians(92.2)

@@ -125,6 +125,34 @@ def test_a_line_is_one_row_with_its_length_and_heading(length, heading):
     assert rows.heading_deg.iloc[0] == pytest.approx(heading, abs=0.05)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_two_lines_within_a_cell_of_each_other_stay_two_lines(seed):
+    rng = np.random.default_rng(seed)
+    centres = np.array([[0, 0, 0.5], [-0.05, 0.2, 0.7]]) + rng.uniform(-0.03, 0.03, (2, 3))
+    lines = {"length": [3.4, 3.0], "heading_deg": 122.5 + rng.uniform(-1, 1, 2), "snr_db": [49, 47]}
+    scene = pd.DataFrame(dict(zip("xyz", centres.T, strict=True)) | lines)
+    rows = matched(detections(ss.simulate(scene, RADAR, LOOK, seed=seed)), scene)
+    assert rows.length.values == pytest.approx(scene.length.values, abs=0.05)
+
+
+def test_a_look_too_large_for_one_tile_is_found_whole():
+    lattice = np.stack(np.meshgrid(*[np.linspace(-2.8, 2.8, 13)] * 2), -1).reshape(-1, 2)
+    scene = random_scene(10, len(lattice), (28, 40))
+    scene[["x", "y"]] = lattice + scene[["x", "y"]].values / 10
+    result = ss.reconstruct(ss.simulate(scene, RADAR, LOOK), ss.Grid((0, 0, 1), (6.4, 6.4, 3)))
+    found = ss.scatterer_table(result).query("probability >= 0.5")
+    assert abs(len(found) - len(scene)) <= 2
+    assert (cdist(scene[["x", "y", "z"]], found[["x", "y", "z"]]).min(axis=1) < 0.06).mean() > 0.98
+    assert "tell apart" not in result.notes
+
+
+def test_a_crowd_that_the_passes_cannot_resolve_is_noted():
+    scene = random_scene(11, 30)
+    scene[["x", "y"]] *= 0.4
+    ph = ss.simulate(scene, ss.Radar(samples=128, pulses_per_degree=30, elevations=(43, 44.1, 45.7)), LOOK)
+    assert "than the passes can tell apart" in ss.reconstruct(ph, BOX).notes
+
+
 def test_a_line_whose_flash_is_outside_the_look_shows_its_two_ends():
     line = {"x": 0, "y": 0, "z": 0.5, "snr_db": 65, "length": 2.0, "heading_deg": 135}
     ends = pd.DataFrame({"x": [0.707, -0.707], "y": [-0.707, 0.707], "z": 0.5})

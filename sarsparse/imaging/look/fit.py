@@ -29,10 +29,25 @@ class Problem:
     precision: np.ndarray  # (channel,) 1 / noise variance
     amplitude_variance: float  # a loose prior, in units of the noise, that holds back huge opposed pairs
     term_variance: np.ndarray  # (term,) prior variances of the calibration; 0 holds a term where it is
-    bend_variance: np.ndarray = field(
-        default_factory=lambda: np.array([0.01, 0])
-    )  # of slope and curve, likewise
+    bend_variance: np.ndarray = field(default_factory=lambda: np.array([0.01, 0]))  # of slope and curve
     turn: Samples | None = None  # the calibration's phase as last seen, which the clutter shares
+
+    @classmethod
+    def of(cls, region: Region, like: Gains | None = None) -> "Problem":
+        """Before anything is known of the noise. The calibration's terms are those of `like`, if given."""
+        response = Response(region.spot)
+        gains, data = Gains(response, like), [stack.samples for stack in region.spot.stacks]
+        whitener = Whitener([Separable(part, response) for part in response.stacks], middle=region.origin)
+        return cls(
+            response,
+            region,
+            data,
+            whitener,
+            gains,
+            np.ones(response.channels),
+            1.0,
+            np.zeros(len(gains.family)),
+        )
 
     @property
     def separable(self) -> list[Separable]:

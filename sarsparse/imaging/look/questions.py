@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -64,7 +65,7 @@ def questions(
     distance = np.sqrt(np.einsum("aij,aij->ij", gaps, gaps))
     np.fill_diagonal(distance, np.inf)
 
-    def ask(kind: str, members: tuple[int, ...], options: Callable[[Question], list[Returns]]) -> Question:
+    def ask(kind: str, members: ArrayLike, options: Callable[[Question], list[Returns]]) -> Question:
         replaced = np.array(members)
         near = distance[replaced].min(axis=0) < _NEIGHBOURHOOD
         near[replaced] = False
@@ -141,7 +142,7 @@ def _rebuilt(noise: NoiseMap, question: Question, row: Returns, kept: Returns) -
     seed = row.power.argmax() if row.is_line.any() else np.argsort(row.position[:, 1])[len(row) // 2]
     # Long rows do not come about by chance, so a rough line is worth fitting to them.
     long = len(row) >= _LONG_ROW or row.is_line.any()
-    if not len(line := lines.propose_lines(fit, places[[seed]], faithful=0.4 if long else 0.75)):
+    if not len(line := lines.propose_lines(fit, places[[int(seed)]], faithful=0.4 if long else 0.75)):
         return []
     option = weigh(fit, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, max(len(row) // 4, 2))):
@@ -149,7 +150,7 @@ def _rebuilt(noise: NoiseMap, question: Question, row: Returns, kept: Returns) -
         left = weigh(fit, noise, places, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
-        best = left[[int(left.energy.argmax())]]
+        best = left[left.energy.argmax(keepdims=True)]
         if long and len(line := lines.propose_lines(fit, best.returns, faithful=0.6)):
             best = max(best, weigh(fit, noise, line, steps=1), key=lambda found: found.energy[0])
         option = fit.returns[: len(option)] + best.returns

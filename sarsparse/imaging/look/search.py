@@ -14,16 +14,12 @@ from sarsparse.grid import Grid
 from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.descent import refine
 from sarsparse.imaging.look.fit import Fit, Problem
-from sarsparse.imaging.look.gains import Gains
 from sarsparse.imaging.look.levels import with_learned_levels
-from sarsparse.imaging.look.noise import Whitener
 from sarsparse.imaging.look.offers import Proposer
 from sarsparse.imaging.look.population import Population
 from sarsparse.imaging.look.region import Region
-from sarsparse.imaging.look.response import Response
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.selection import Offer, Selection, fitted_evidence, select
-from sarsparse.imaging.look.separable import Separable
 from sarsparse.imaging.look.simplify import DEAREST, Simplifier
 from sarsparse.imaging.look.survey import NoiseMap, Surveyor, temperature_for
 
@@ -90,7 +86,7 @@ class _Search:
     temperature: float
 
     def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
-        problem = _problem(region)
+        problem = Problem.of(region)
         self.fit = Fit(
             problem, Returns.points(np.empty((0, 3)), problem.response.channels), problem.term_variance
         )
@@ -121,7 +117,7 @@ class _Search:
         ends = np.outer(returns.length / 2, [0, 1, 0])
         if region := whole.region.narrowed_to(np.vstack([returns.position - ends, returns.position + ends])):
             self._whole = whole, self.surveyor
-            self._move_to(_problem(region, whole.gains))
+            self._move_to(Problem.of(region, whole.gains))
             self.surveyor = Surveyor(self.fit.problem, self.surveyor)
 
     def widen(self) -> None:
@@ -202,12 +198,3 @@ class _Search:
         self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1])
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
-
-
-def _problem(region: Region, like: Gains | None = None) -> Problem:
-    response = Response(region.spot)
-    gains, data = Gains(response, like), [stack.samples for stack in region.spot.stacks]
-    whitener = Whitener([Separable(part, response) for part in response.stacks], middle=region.origin)
-    return Problem(
-        response, region, data, whitener, gains, np.ones(response.channels), 1.0, np.zeros(len(gains.family))
-    )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import xarray as xr
+from scipy.spatial.distance import pdist
 
 from sarsparse.errors import InputError
 from sarsparse.geometry import Look
@@ -13,6 +14,8 @@ from sarsparse.io.selection import passes_in_words
 from sarsparse.io.summary import coverage_gaps
 
 _MOST_NAMED = 8  # looks in a sentence
+_ROUND = 2.0  # cells within which scatterers count toward a crowd
+_CROWDED = 0.16  # `crowding` beyond which simulated looks come out wrong
 
 
 @contextmanager
@@ -68,12 +71,29 @@ def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
             f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
             "and probabilities are less reliable."
         )
+    if (crowded := crowding(result) > _CROWDED).any():
+        said.append(
+            f"In {_looks(result, crowded)} more scatterers share each range and cross-range than the passes "
+            "can tell apart: heights may be wrong there, and probabilities too high."
+        )
     if not calibrated and np.isfinite(result["channel_phase"].values).any():
         said.append(
             "Without a calibration the phase between HH and VV is known only modulo 180°. The branch nearer "
             "zero was taken; if the radar's is the other, odd and even bounce are swapped."
         )
     return said
+
+
+def crowding(result: xr.Dataset) -> np.ndarray:
+    """(look,) scatterers round each one, to a cell of range and cross-range and a pass; 0 without height."""
+    position, owner = result["component_position"].values, result["component_look"].values
+    likely, density = result["component_inclusion"].values >= 0.5, []
+    names = "look", "look_frame", "resolution", "pass_used", "plane_z"
+    for look, frame, cell, passes, plane in zip(*(result[name].values for name in names), strict=True):
+        places = position[likely & (owner == look)] @ frame[:2].T / cell[:2]
+        others = 2 * np.count_nonzero(pdist(places) < _ROUND) / max(len(places), 1)
+        density.append(np.isnan(plane) * others / (np.pi * _ROUND**2) / passes.sum())
+    return np.array(density)
 
 
 def _looks(result: xr.Dataset, chosen: np.ndarray) -> str:
