@@ -137,5 +137,7 @@ def run(quick: bool = False) -> Iterator[dict]:
     )
     for name, size in ("10× the voxels", (17.3, 17.3, 8.7)), ("10⁷ voxels", (32, 32, 9.7)):
         yield looks(f"car, {name}", car, ss.Grid(BOX.center, size, 0.1), seeds=1, memory=True)
-    for count in 10, 100, 300, 1000:
-        yield looks(f"{count} scatterers in 5.5 × 5.5 × 2.8 m", Family(count, size=(5.5, 5.5, 2.8)), seeds=1)
+    for count, side in (10, 5.5), (100, 5.5), (300, 5.5), (600, 5.5), (1000, 5.5), (300, 14), (1000, 14):
+        box = ss.Grid(BOX.center, (max(1.42 * side, 8),) * 2 + BOX.size[2:], 0.1)
+        family = Family(count, size=(side, side, 2.8))
+        yield looks(f"{count} scatterers in {side} × {side} × 2.8 m", family, box, seeds=1)
