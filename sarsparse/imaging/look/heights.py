@@ -122,7 +122,8 @@ class HeightPattern:
         inside, outside = np.arange(low, high, _STRIDE * self.step), depths[(depths < low) | (depths > high)]
         heights, own = np.append(inside, outside) + peaks[0, 2] - depths[0], column.position[:, 2]
         amplitude = column.amplitude * np.sqrt(precision)
-        energy = np.vdot(amplitude, self._between(own, own) @ amplitude).real
+        # Heights are rounded to the pattern's steps, so an opposed pair may seem to have no energy, or less.
+        energy = max(np.vdot(amplitude, self._between(own, own) @ amplitude).real, 1.0)
         gram, image = self._between(heights, heights).astype(complex), self._between(heights, own) @ amplitude
         best = fbmp_gram(
             np.array([gram] * len(precision)),
