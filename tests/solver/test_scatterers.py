@@ -201,3 +201,11 @@ def test_l1_finds_well_separated_scatterers_to_a_voxel():
     scene = pd.DataFrame({"x": [-0.5, 0.6], "y": [0.4, -0.3], "z": [0.3, 0.8], "snr_db": 35})
     box = ss.Grid((0, 0, 0.5), (2, 2, 1.2), 0.1)
     matched(detections(ss.simulate(scene, RADAR, LOOK), box, method="l1"), scene, 0.1)
+
+
+def test_one_wide_pass_has_height_and_no_error_that_all_heights_share():
+    scene = random_scene(12, 3, (45, 50))
+    ph = ss.simulate(scene, ss.Radar(samples=128, pulses_per_degree=30, elevations=(45,)), (10, 35))
+    result = ss.reconstruct(ph, BOX, look_width=25)
+    matched(ss.scatterer_table(result).query("probability >= 0.5"), scene)
+    assert result.shared_sigma_z.item() == 0

@@ -177,17 +177,27 @@ def gain_tables(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     return in_band[0].reshape(-1, passes).T, in_track.reshape(len(log), passes, -1)
 
 
-def _calibration(solution: Solution) -> dict[str, Any]:
-    fit, population = solution.fit, solution.proposer.population
-    gains, region = fit.problem.gains, fit.problem.region
-    # Pass phases that rise with elevation look like height. They are taken to be as large as the others.
+def _shared_sigma_z(fit: Fit, calibrated: bool) -> float:
+    """Pass phases that rise with elevation look like height. They are taken to be as large as the others."""
+    gains, spot = fit.problem.gains, fit.problem.region.spot
+    if fit.problem.region.plane is not None:
+        return np.nan
     others = fit.terms[np.array([family.name == "pass phase" for family in gains.families])[gains.family]]
-    typical = 0.1 if population.anchored else 0.6  # rad, counted as a tenth of a measurement
+    typical = 0.1 if calibrated else 0.6  # rad, counted as a tenth of a measurement
     spread = np.sqrt((others @ others + 0.1 * typical**2) / (len(others) + 0.1))
-    leverage = np.linalg.norm(gains.rises - gains.rises.mean()) if region.plane is None else np.nan
+    # Variances of k_w. A wide look also tells height by the curve of each track, which no pass phase mimics.
+    between = gains.rises.var()
+    within = spot.view.wavenumber**2 * max(stack.sights[..., 2].var(axis=1).mean() for stack in spot.stacks)
+    return float(spot.view.frame[2, 2] * spread * np.sqrt(between / len(gains.rises)) / (between + within))
+
+
+def _calibration(solution: Solution) -> dict[str, Any]:
+    population = solution.proposer.population
+    band_gain, track_gain = gain_tables(solution.fit)
     return {
-        **dict(zip(("band_gain", "track_gain"), gain_tables(fit), strict=True)),
-        "shared_sigma_z": region.spot.view.frame[2, 2] * spread / leverage,
+        "band_gain": band_gain,
+        "track_gain": track_gain,
+        "shared_sigma_z": _shared_sigma_z(solution.fit, population.anchored),
         "channel_phase": population.channel_phase if population.copolar else np.nan,
         "channel_phase_sigma": population.channel_phase_error if population.copolar else np.nan,
     }
