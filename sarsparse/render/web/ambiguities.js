@@ -8,8 +8,8 @@ function tellingAxis(ambiguity) {
   const spans = AXES.map((_, i) => extent(ends.map((end) => end[i])));
   const widths = spans.map(([low, high]) => high - low);
   const widest = Math.max(...widths);
-  const axis = ambiguity.words.includes("height sidelobe") ? 2 : widths.indexOf(widest);
   if (widest === 0) return placeInCloud(ends[0]);
+  const axis = ambiguity.words.includes("height sidelobe") ? 2 : widths.indexOf(widest);
   const pad = Math.max(0.15 * widths[axis], data.radius);
   return { axis, low: spans[axis][0] - pad, high: spans[axis][1] + pad };
 }
@@ -24,7 +24,7 @@ function placeInCloud(place) {
 // A row for each explanation: where its members lie along one axis, and a bar for its probability.
 function smallPlot(ambiguity) {
   const { axis, low, high } = tellingAxis(ambiguity);
-  const [left, right, bars, pitch] = [18, 200, 218, 18];
+  const [left, right, bars, fullBar, pitch] = [18, 200, 218, 105, 18];
   const across = (value) => left + ((right - left) * (value - low)) / (high - low);
   const bottom = pitch * ambiguity.options.length;
   const rows = ambiguity.options.flatMap(({ probability, members }, index) => {
@@ -40,8 +40,8 @@ function smallPlot(ambiguity) {
         ? svg("line", { class: "rule", x1: left, x2: right, y1: y, y2: y })
         : svg("text", { x: (left + right) / 2, y: y + 4, "text-anchor": "middle", "font-style": "italic" }, "nothing"),
       ...icons,
-      svg("rect", { class: "bar", x: bars, y: y - 5, width: 105 * probability, height: 10, rx: 2 }),
-      svg("text", { x: bars + 105 * probability + 5, y: y + 4 }, percent(probability)),
+      svg("rect", { class: "bar", x: bars, y: y - 5, width: fullBar * probability, height: 10, rx: 2 }),
+      svg("text", { x: bars + fullBar * probability + 5, y: y + 4 }, percent(probability)),
     ];
   });
   const label = (x, anchor, words) => svg("text", { x, y: bottom + 11, "text-anchor": anchor, "font-size": 10 }, words);

@@ -1,17 +1,23 @@
 // The 3D cloud. Each tier of probability has a trace of points and one of lines; the marks come last.
 
-const cloud = { marked: null, eye: null, turns: 0, queued: null };
+const cloud = {
+  marked: null, // the selected ambiguity
+  eye: null, // of the last camera button
+  turns: 1, // counts those buttons' clicks: Plotly keeps the reader's own camera until this changes
+  queued: null, // the frame that will redraw
+  summary: "", // what the readout says when nothing is pointed at
+};
 const MOST_LIVE = 5000; // a larger cloud is redrawn when the slider is let go
 const GLYPHS = { circle: "●", square: "■", diamond: "◆" };
 
 // The table on show, and the rows of it that belong to the chosen look.
 function cloudSource() {
-  const source = byId("source").value;
-  const table = source === "fused" ? data.fused : data.rows;
-  const rows = [...table.x.keys()];
-  return { table, rows: chosenLook() === null ? rows : rows.filter((row) => table.look[row] === chosenLook()) };
+  const table = byId("source").value === "fused" ? data.fused : data.rows;
+  const [rows, look] = [[...table.x.keys()], chosenLook()];
+  return { table, rows: look === null ? rows : rows.filter((row) => table.look[row] === look) };
 }
 
+// The number of the one look on show, or null for all.
 function chosenLook() {
   const look = Number(byId("source").value);
   return Number.isNaN(look) ? null : look;
@@ -38,7 +44,8 @@ function colouring(table, rows) {
 }
 
 const columns = (places) => Object.fromEntries(AXES.map((axis, i) => [axis, places.map((place) => place[i])]));
-const GAP = [null, null, null];
+const GAP = [null, null, null]; // breaks a trace between two lines
+const markedMembers = () => (cloud.marked?.options ?? []).flatMap((option) => option.members);
 
 function tierTraces(table, rows, tier, paint, size) {
   const place = (row) => [...AXES.map((axis) => table[axis][row]), table.length[row], table.heading_deg[row] ?? 0];
@@ -47,6 +54,7 @@ function tierTraces(table, rows, tier, paint, size) {
   const owners = [...points, ...lines.flatMap((row) => [row, row])];
   const symbol = owners.map((row) => data.icons[table.bounce[row]].symbol);
   const shared = { type: "scatter3d", name: tier.name, opacity: tier.opacity };
+  const sizeOf = (row, i) => size * Math.sqrt(0.15 + 0.85 * table.probability[row]) * (symbol[i] === "circle" ? 1 : 0.8);
   const icons = {
     ...shared,
     ...columns([...points.map(place), ...lines.flatMap((row) => endsOf(place(row)))]),
@@ -55,7 +63,7 @@ function tierTraces(table, rows, tier, paint, size) {
     hoverinfo: "none",
     marker: {
       symbol,
-      size: owners.map((row, i) => size * Math.sqrt(0.15 + 0.85 * table.probability[row]) * (symbol[i] === "circle" ? 1 : 0.8)),
+      size: owners.map(sizeOf),
       color: owners.map(paint.value),
       coloraxis: "coloraxis",
       opacity: 1,
@@ -75,7 +83,7 @@ function tierTraces(table, rows, tier, paint, size) {
 
 // A ring round every member of the selected ambiguity's explanations, and a bar along its lines.
 function markTraces() {
-  const members = (cloud.marked?.options ?? []).flatMap((option) => option.members);
+  const members = markedMembers();
   const shared = { type: "scatter3d", hoverinfo: "skip" };
   return [
     { ...shared, name: "marks", mode: "markers", ...columns(members), marker: { symbol: "circle-open", size: 13, color: MARK } },
@@ -105,11 +113,11 @@ function meshTraces() {
 
 // The box at true aspect, grown to hold any rival that lies outside it.
 function scene(box) {
-  const marked = (cloud.marked?.options ?? []).flatMap((option) => option.members);
-  const ranges = box.map((ends, i) => extent([...ends, ...marked.map((one) => one[i])]));
-  const longest = Math.max(...ranges.map(([low, high]) => high - low), data.radius);
+  const ranges = box.map((ends, i) => extent([...ends, ...markedMembers().map((one) => one[i])]));
+  const sides = [...ranges.map(([low, high]) => high - low), data.radius];
+  const longest = Math.max(...sides);
   const square = cloud.eye.some((part) => Math.abs(part) > 1.8); // looking along an axis
-  const zoom = square ? 1.5 : (2.05 * longest) / Math.hypot(...ranges.map(([low, high]) => high - low), data.radius);
+  const zoom = square ? 1.5 : (2.05 * longest) / Math.hypot(...sides);
   const layout = { aspectmode: "manual", aspectratio: {}, annotations: markLabels(), uirevision: cloud.turns };
   ranges.forEach(([low, high], i) => {
     const pad = 0.02 * longest;
@@ -155,9 +163,10 @@ function drawCloud() {
     tierTraces(table, shown.filter((row) => tierOf(row) === tier), tier, paint, size),
   );
   // Two unseen corners keep the box on show when nothing is in it.
-  const frame = { type: "scatter3d", mode: "markers", ...columns([0, 1].map((end) => table.box.map((ends) => ends[end]))), opacity: 0, hoverinfo: "skip" };
-  cloud.count = `Showing ${whole(shown.length)} of ${whole(rows.length)} scatterers.`;
-  byId("readout").textContent = cloud.count;
+  const corners = [0, 1].map((end) => table.box.map((ends) => ends[end]));
+  const frame = { type: "scatter3d", mode: "markers", ...columns(corners), opacity: 0, hoverinfo: "skip" };
+  cloud.summary = `Showing ${whole(shown.length)} of ${whole(rows.length)} scatterers.`;
+  byId("readout").textContent = cloud.summary;
   drawLegend(table, rows);
   const layout = { ...PAGE, margin: { l: 0, r: 0, t: 0, b: 0 }, scene: scene(table.box), coloraxis: paint.axis };
   const drawn = [frame, ...meshTraces(), ...traces, ...markTraces()].filter((trace) => trace.x.length);
@@ -207,8 +216,8 @@ async function startCloud() {
     });
   }
   const [low, high] = data.rows.box[2];
-  Object.assign(cloud, { eye: eyeOf(byId("cameras").children[low === high ? 1 : 0]), turns: 1 });
+  cloud.eye = eyeOf(byId("cameras").children[low === high ? 1 : 0]); // a flat cloud starts from the top
   const plot = await drawCloud();
   plot.on("plotly_hover", ({ points }) => (byId("readout").textContent = describeRow(points[0].customdata)));
-  plot.on("plotly_unhover", () => (byId("readout").textContent = cloud.count));
+  plot.on("plotly_unhover", () => (byId("readout").textContent = cloud.summary));
 }
