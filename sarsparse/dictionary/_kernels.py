@@ -13,6 +13,7 @@ from sarsparse._trig import cos_sin
 kernel: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 vector_operation: Any = intrinsic
 
+# (−j)ⁿ for each parity, n being the number of axes along which it is odd.
 _QUARTER_TURNS = np.array([1, -1j, -1j, -1, -1j, -1, -1, 1j], np.complex64)
 
 
@@ -34,7 +35,10 @@ def rereference(signal: np.ndarray, rates: np.ndarray, shifts: np.ndarray, out: 
 
 @vector_operation
 def _add_scaled(_: Any, flat: Any, start: Any, weight: Any, values: Any) -> Any:
-    """flat[start : start + len(values)] += weight · values, as one vector. LLVM leaves such loops scalar."""
+    """flat[start : start + len(values)] += weight · values, as one vector. LLVM leaves such loops scalar.
+
+    All are float32. The bounds are never checked, even under NUMBA_BOUNDSCHECK.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array, offset, scale, items = arguments

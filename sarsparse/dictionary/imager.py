@@ -20,9 +20,28 @@ _SHARPNESS = 7.7  # β of the kernel exp(β (√(1 − z²) − 1)), for these t
 
 def _window(taps: np.ndarray) -> np.ndarray:
     """The spreading kernel at distances in grid steps."""
-    return np.exp(
-        np.float32(_SHARPNESS) * (np.sqrt(np.maximum(1 - (taps * np.float32(2 / _TAPS)) ** 2, 0)) - 1)
-    )
+    circle = np.sqrt(np.maximum(1 - (taps * np.float32(2 / _TAPS)) ** 2, 0))
+    return np.exp(np.float32(_SHARPNESS) * (circle - 1))
+
+
+def _plan(waves: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One axis, for (sample,) wavenumbers from zero up and the lattice's offsets from its middle.
+
+    Returns:
+        The (sample,) first node that each is spread to, its (_TAPS, sample) weights, and the (cosine or sine,
+        node, place) transform from the first half of the grid to that of the lattice, less the kernel's blur.
+    """
+    step = 2 * np.pi / _OVERSAMPLING / max(np.ptp(offsets), 1e-9)
+    place = (waves / step).astype(np.float32)
+    first = place.astype(np.int32)
+    taps = _window(np.arange(_TAPS, dtype=np.float32)[:, None] - (place - np.floor(place) + 1))
+
+    rates = step * offsets[: (len(offsets) + 1) // 2]  # rad a node
+    fine = np.linspace(-_TAPS / 2, _TAPS / 2, 32 * _TAPS + 1)
+    blur = np.cos(np.outer(rates, fine)) @ _window(fine) * (fine[1] - fine[0])
+    half = (first.max() + _TAPS + 1) // 2  # so that the grid holds every tap: nothing else checks that
+    angles = np.outer(rates, np.arange(half) + 0.5 - half).T
+    return first, taps, (np.array([np.cos(angles), np.sin(angles)]) / blur).astype(np.float32)
 
 
 class Imager:
@@ -40,26 +59,14 @@ class Imager:
         waves -= waves.min(axis=1, keepdims=True)
         weights = np.concatenate([stack.weights.ravel() for stack in spot.stacks]) * phasor(-middle @ waves)
 
-        first, taps, self._transforms = [], [], []
-        fine = np.linspace(-_TAPS / 2, _TAPS / 2, 32 * _TAPS + 1)
-        for wave, axis, centre in zip(waves, axes, middle, strict=True):
-            step = 2 * np.pi / _OVERSAMPLING / max(np.ptp(axis), 1e-9)
-            place = (wave / step).astype(np.float32)
-            first.append(place.astype(np.int32))
-            taps.append(_window(np.arange(_TAPS, dtype=np.float32)[:, None] - (place - np.floor(place) + 1)))
-            turns = step * (axis - centre)
-            response = np.cos(np.outer(turns, fine)) @ _window(fine) * (fine[1] - fine[0])
-            count = (first[-1].max() + _TAPS + 1) // 2
-            angles = np.outer(turns, np.arange(count) + 0.5 - count)[: (len(axis) + 1) // 2].T
-            self._transforms.append(
-                (np.array([np.cos(angles), np.sin(angles)]) / response[: len(angles.T)]).astype(np.float32)
-            )
+        offsets = [axis - centre for axis, centre in zip(axes, middle, strict=True)]
+        first, taps, self._transforms = zip(*map(_plan, waves, offsets), strict=True)
         halves = [transform.shape[1] for transform in self._transforms]
         self._grid = np.empty([2 * half for half in halves], np.complex64)
         self._parities = np.empty((8, 2, *halves), np.float32)
         corners = 2 * np.ravel_multi_index(first, self._grid.shape)
         ends = np.cumsum([0, *(stack.weights.size for stack in spot.stacks)])
-        self._parts = [
+        self._spreading = [
             (weights[own], corners[own], np.array(taps)[..., own].copy())
             for own in map(slice, ends, ends[1:])
         ]
@@ -68,9 +75,8 @@ class Imager:
         """A linear function of one channel of `samples`, which has an array for each stack, for `power`."""
         grid, parts = self._grid, self._parities
         grid.fill(0)
-        for stack, values, (weights, corners, taps) in zip(
-            self.spot.stacks, samples, self._parts, strict=True
-        ):
+        for stack, values, spreading in zip(self.spot.stacks, samples, self._spreading, strict=True):
+            weights, corners, taps = spreading
             for plane in values[stack.channels == channel]:
                 _kernels.spread(plane.ravel() * weights, corners, taps, grid.view(np.float32))
         _kernels.split_parities(grid, parts)
@@ -82,7 +88,7 @@ class Imager:
         return out
 
     def power(self, transformed: np.ndarray) -> np.ndarray:
-        """The float32 image."""
+        """The float32 image on the lattice, from the result of `transform`."""
         power = np.empty(self.shape, np.float32)
         _kernels.joined_power(transformed, power)
         return power

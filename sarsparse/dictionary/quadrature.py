@@ -47,7 +47,7 @@ def quadrature(
 
 @lru_cache(maxsize=32)
 def _solved(places: bytes, scales: bytes, reach: float, count: int, inner: float) -> Quadrature:
-    """Passes mostly share their band, and channels their track."""
+    """Cached by the arrays' bytes, since passes mostly share their band, and channels their track."""
     points, weights = np.frombuffer(places), np.frombuffer(scales)
     middle = (points.max() + points.min()) / 2
     offsets = points - middle

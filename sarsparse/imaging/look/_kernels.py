@@ -46,7 +46,8 @@ def add_normal(
 ) -> None:
     """out += 2 Re Σ_channel conj(row weight) · column weight · ⟨row, column⟩, or its `upper` triangle.
 
-    Indices are (2, parameter) and unsigned, and weights are (channel, parameter).
+    ⟨row, column⟩ is an entry of `in_range` times one of `in_track`, which `rows` and `columns` pick. These
+    are (2, parameter) and unsigned, and weights are (channel, parameter).
     """
     count = columns.shape[1]
     weighted = np.empty((len(column_weights), 2, count), np.float32)

@@ -93,10 +93,8 @@ def compress(
                     rate = rates[block, row, i]
                     cos, sin = cos_sin(rate * wave[i])
                     for part in range(4):
-                        even, odd = (
-                            folded[block, row, part * LANES + i],
-                            folded[block, row, (4 + part) * LANES + i],
-                        )
+                        even = folded[block, row, part * LANES + i]
+                        odd = folded[block, row, (4 + part) * LANES + i]
                         sums[part * LANES + i] += even * cos + odd * sin
                         sums[(4 + part) * LANES + i] += odd * (rate * cos) - even * (rate * sin)
             for part in range(0, 8, 2):

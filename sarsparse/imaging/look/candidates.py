@@ -26,9 +26,8 @@ def _sums(fit: Fit, places: Returns, replaced: Returns | None) -> tuple[np.ndarr
     problem = fit.problem
     sums, factors = fit.correlate(places)[..., :4], problem.factors(places)
     if replaced is not None:
-        sums += (
-            problem.dots(factors, problem.factors(replaced)).swapaxes(0, 1) * replaced.amplitude[..., None]
-        )
+        overlaps = problem.dots(factors, problem.factors(replaced)).swapaxes(0, 1)
+        sums += overlaps * replaced.amplitude[..., None]
     return sums * np.sqrt(problem.precision)[:, None], problem.dots(factors, factors).real.mean(axis=0)
 
 
@@ -42,10 +41,9 @@ def weigh(
         power = (abs(sums[..., 0]) ** 2).sum(axis=1, keepdims=True)
         climb = (sums[..., :1].conj() * sums[..., 1:]).real.sum(axis=1) / power - norms[:, 1:] / norms[:, :1]
         climb[places.is_line, 1] = 0
+        cells = 3 / np.pi**2 * climb[:, : region.dimensions] * region.cell  # by the curvature of a sinc
         move = np.zeros((len(places), 3))
-        move[:, : region.dimensions] = region.cell * np.clip(
-            3 / np.pi**2 * climb[:, : region.dimensions] * region.cell, -_STEP, _STEP
-        )
+        move[:, : region.dimensions] = region.cell * np.clip(cells, -_STEP, _STEP)
         places = places.moved_to(region.confine(places.position + move))
     sums, norms = _sums(fit, places, replaced)
     norm = np.maximum(norms[:, 0], 1e-6)

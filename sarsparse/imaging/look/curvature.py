@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sarsparse.imaging.look.fit import Fit
-from sarsparse.imaging.look.returns import SHAPES, Returns
+from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.tile import Jacobian, Tile, cholesky
 
 _HALO = 2.0  # cells
@@ -32,18 +32,18 @@ class Curvature:
 
     @cached_property
     def tiles(self) -> list[Tile]:
-        returns, calibration = self.fit.returns, _calibration(self.fit)
+        """Each return is the own of exactly one. A fit with no parameters has none."""
         if not len(self.fit.parameters):
             return []
+        returns, calibration = self.fit.returns, _calibration(self.fit)
         everything = np.ones(len(returns), bool)
-        parts = (
-            _divided(*_extents(self.fit, returns), everything, everything)
-            if len(returns) > _WHOLE
-            else [(everything, everything)]
-        )
+        if len(returns) <= _WHOLE:
+            return [Tile(self.fit, everything, everything, *calibration)]
+        parts = _divided(*_extents(self.fit, returns), everything, everything)
         return [Tile(self.fit, members, own, *calibration) for members, own in parts]
 
     def _by_return(self, shape: tuple[int, ...], values: Callable[[Tile], np.ndarray]) -> np.ndarray:
+        """(return, *shape), from the (member, *shape) `values` of the tile that owns each."""
         out = np.empty((len(self.fit.returns), *shape))
         for tile in self.tiles:
             out[tile.own] = values(tile)[tile.own[tile.members]]
@@ -52,10 +52,7 @@ class Curvature:
     @cached_property
     def norms(self) -> np.ndarray:
         """(return,) responseᴴ W response."""
-        diagonal = self._by_return(
-            (), lambda tile: tile.matrix.diagonal()[: tile.count][tile.free.nonzero()[1] == SHAPES]
-        )
-        return diagonal / (2 * self.fit.problem.precision[0])
+        return self._by_return((), Tile.norms)
 
     @cached_property
     def return_covariance(self) -> np.ndarray:
@@ -65,23 +62,18 @@ class Curvature:
     @cached_property
     def term_variance(self) -> np.ndarray:
         """(active term,) marginal variances."""
-        return (
-            np.max([tile.term_variance() for tile in self.tiles], axis=0)
-            if len(self.fit.active)
-            else np.empty(0)
-        )
+        if not len(self.fit.active):
+            return np.empty(0)
+        return np.max([tile.term_variance() for tile in self.tiles], axis=0)
 
     def shared_volume(self) -> float:
         """ln of the volume that correlation between returns adds, in a fit with no calibration terms."""
         everything, owner = np.ones(len(self.fit.returns), bool), self.fit.owner
-        whole = (
-            self.tiles[0]
-            if len(self.tiles) == 1
-            else Tile(self.fit, everything, everything, *_calibration(self.fit))
-        )
-        separate, joint = (
-            cholesky(whole.matrix * kept).diagonal() for kept in (owner[:, None] == owner, True)
-        )
+        if len(self.tiles) == 1:
+            matrix = self.tiles[0].matrix
+        else:
+            matrix = Tile(self.fit, everything, everything, *_calibration(self.fit)).matrix
+        separate, joint = cholesky(matrix * (owner[:, None] == owner)).diagonal(), cholesky(matrix).diagonal()
         return float(np.log(separate / joint).sum())
 
     def solver(self, damping: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -111,21 +103,17 @@ class Curvature:
         Args:
             amplitudes: the Jacobian by the amplitudes of `returns`.
             without: (fitted return,) marks those that take no part.
+            descent: that of the fit as it now stands.
         """
         count, channels = returns.amplitude.shape
         gram, pending = np.zeros((channels, count, count), complex), np.zeros((channels, count), complex)
+        scale = 2 * np.sqrt(self.fit.problem.precision)
         for tile, rows in zip(self.tiles, self._homes(returns), strict=False):
             solved = tile.absorbed(amplitudes, without, descent)
-            columns = (
-                np.ascontiguousarray(solved[:, :-1], float)
-                .view(complex)
-                .reshape(len(solved), count, channels)
-            )
-            columns = np.ascontiguousarray((columns / (2 * np.sqrt(self.fit.problem.precision))).T)
-            gram[:, rows], pending[:, rows] = (
-                columns[:, rows] @ columns.conj().mT,
-                columns[:, rows] @ solved[:, -1],
-            )
+            columns = np.ascontiguousarray(solved[:, :-1], float).view(complex)
+            columns = np.ascontiguousarray((columns.reshape(len(solved), count, channels) / scale).T)
+            gram[:, rows] = columns[:, rows] @ columns.conj().mT
+            pending[:, rows] = columns[:, rows] @ solved[:, -1]
         return gram, pending
 
     def _homes(self, returns: Returns) -> list[np.ndarray | slice]:

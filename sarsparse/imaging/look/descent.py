@@ -19,10 +19,8 @@ def refine(fit: Fit, peak: float, steps: int, goal: float = np.inf) -> tuple[Fit
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when
     many returns have moved far.
     """
-    stepper, tolerance = (
-        _Stepper(Curvature(fit), peak),
-        temperature_for(peak) * (0.3 + _SLACK * len(fit.returns)),
-    )
+    stepper = _Stepper(Curvature(fit), peak)
+    tolerance = temperature_for(peak) * (0.3 + _SLACK * len(fit.returns))
     for _ in range(steps):
         step = stepper.step(fit.descent)
         slope = step @ fit.descent
@@ -57,6 +55,7 @@ class _Stepper:
             self._history.append((moved, bent, product))
 
     def step(self, descent: np.ndarray) -> np.ndarray:
+        """The inverse times `descent`, by the two loops of L-BFGS."""
         shares = []
         for moved, bent, product in reversed(self._history):
             shares.append(moved @ descent / product)

@@ -38,16 +38,8 @@ class Problem:
         response = Response(region.spot)
         gains, data = Gains(response, like), [stack.samples for stack in region.spot.stacks]
         whitener = Whitener([Separable(part, response) for part in response.stacks], middle=region.origin)
-        return cls(
-            response,
-            region,
-            data,
-            whitener,
-            gains,
-            np.ones(response.channels),
-            1.0,
-            np.zeros(len(gains.family)),
-        )
+        precision, term_variance = np.ones(response.channels), np.zeros(len(gains.family))
+        return cls(response, region, data, whitener, gains, precision, 1.0, term_variance)
 
     @property
     def separable(self) -> list[Separable]:
@@ -113,6 +105,7 @@ class Fit:
 
     @cached_property
     def gain(self) -> Samples | None:
+        """The calibration's factor on each sample, or None while all its terms are zero."""
         return self.problem.gains.factors(self.terms)
 
     @cached_property
@@ -153,14 +146,11 @@ class Fit:
     @cached_property
     def misfit(self) -> float:
         """Σ precision · rᴴ W r."""
-        total = 0.0
-        for stack, residual, whitened in zip(
-            self.problem.response.spot.stacks, self.residual, self.whitened, strict=True
-        ):
-            rows = np.vecdot(
-                *(part.view(np.float32).reshape(*part.shape[:2], -1) for part in (residual, whitened))
-            )
-            total += rows.sum(axis=1, dtype=float) @ self.problem.precision[stack.channels]
+        total, stacks = 0.0, self.problem.response.spot.stacks
+        for stack, *pair in zip(stacks, self.residual, self.whitened, strict=True):
+            residual, whitened = (part.view(np.float32).reshape(*part.shape[:2], -1) for part in pair)
+            by_channel = np.vecdot(residual, whitened).sum(axis=1, dtype=float)
+            total += by_channel @ self.problem.precision[stack.channels]
         return float(total)
 
     @cached_property
@@ -217,6 +207,7 @@ class Fit:
         return slopes - self.prior_precision * self.parameters
 
     def stepped(self, step: np.ndarray) -> "Fit":
+        """The fit with `step` added to its parameters, which are then brought within their bounds."""
         table, terms, count = self.returns.table, self.terms.copy(), len(step) - len(self.active)
         table[self.free] += step[:count]
         terms[self.active] += step[count:]
@@ -227,6 +218,7 @@ class Fit:
         return type(self)(self.problem, Returns.from_table(table), terms)
 
 
+# The dear results that `Fit.under` carries over, and the changes to a problem that spoil each.
 _DEPENDS_ON: dict[str, set[str]] = {
     "gain": set(),
     "points": set(),

@@ -37,6 +37,7 @@ class Family:
 
 
 def _families(rises: np.ndarray, channels: int, cells: np.ndarray) -> list[Family]:
+    """Those over the band first. `cells` (2,) in range and along the track limit the order of ripples."""
     place = np.linspace(-1, 1, 512)
     flat, tilt, _ = legvander(place, 2).T[:, :, None] * np.sqrt([1, 3, 5])[:, None, None]
     waves = np.sqrt(2) * np.cos(np.pi / 2 * np.outer(place + 1, np.arange(1, _ORDERS + 1)))
@@ -59,9 +60,8 @@ def _families(rises: np.ndarray, channels: int, cells: np.ndarray) -> list[Famil
         apart = 1j * (np.eye(channels)[channel] - 1 / channels)
         families.append(Family("channel pass phase", False, unlike, flat, apart, 1.5))
         families.append(Family("channel drift", False, each, np.hstack([tilt, in_track[:, :4]]), apart, 0.5))
-    return sorted(
-        (family for family in families if len(family.orders)), key=lambda family: not family.over_band
-    )
+    useful = [family for family in families if len(family.orders)]
+    return sorted(useful, key=lambda family: not family.over_band)
 
 
 class Gains:
@@ -79,10 +79,9 @@ class Gains:
         self.rises = np.zeros(len(self.pass_ids))  # mean k_w of each pass, rad/m
         for stack in spot.stacks:
             self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.rises
+        cells = 2 * spot.reach / spot.view.resolution[:2]
         self.families: list[Family] = (
-            like.families
-            if like
-            else _families(self.rises, response.channels, 2 * spot.reach / spot.view.resolution[:2])
+            like.families if like else _families(self.rises, response.channels, cells)
         )
         self.family = np.repeat(np.arange(len(self.families)), [len(f.orders) for f in self.families])
         self.of_channel = np.array([family.of_channel for family in self.families])[self.family]
@@ -109,12 +108,10 @@ class Gains:
             scaled = np.clip((place + 1) / 2, 0, 1) * (len(family.curves) - 1)
             below = np.minimum(scaled.astype(int), len(family.curves) - 2)
             share = (scaled - below)[..., None]
-            curves = (family.curves[below] * (1 - share) + family.curves[below + 1] * share).astype(
-                np.float32
-            )
+            curves = family.curves[below] * (1 - share) + family.curves[below + 1] * share
             of_pass = of_pass[None] if family.over_band else of_pass[:, None]
             first = np.searchsorted(self.family, index)
-            block = (of_pass[..., None] * curves[:, :, None]).reshape(len(rows), -1)
+            block = (of_pass[..., None] * curves[:, :, None].astype(np.float32)).reshape(len(rows), -1)
             rows[:, first : first + block.shape[1]] = block
         return terms
 
@@ -140,11 +137,8 @@ class Gains:
         for part, terms, echo, pull in zip(self.response.stacks, self.terms, model, whitened, strict=True):
             margins = np.ascontiguousarray(_margins(echo.conj() * pull).T)
             sums = (terms.T @ margins.view(np.float32)).view(np.complex64)
-            total += (
-                2
-                * (self.of_channel[:, part.stack.channels].conj() * sums).real
-                @ precision[part.stack.channels]
-            )
+            channels = part.stack.channels
+            total += 2 * (self.of_channel[:, channels].conj() * sums).real @ precision[channels]
         return total
 
     def information(self, model: Samples, precision: np.ndarray) -> np.ndarray:
@@ -163,27 +157,19 @@ class Gains:
 
     def normal(self, index: int, active: np.ndarray, model: np.ndarray, precision: np.ndarray) -> np.ndarray:
         """The active terms' block of the normal matrix from stack `index`. W is bounded by the identity."""
-        (in_band, in_track), channels = (
-            self._halves(index, active),
-            self.response.stacks[index].stack.channels,
-        )
+        in_band, in_track = self._halves(index, active)
+        channels = self.response.stacks[index].stack.channels
         frequencies, passes, nodes = model.shape[1:]
         total = np.zeros((len(active),) * 2, np.float32)
         for channel, power in zip(channels, abs(model) ** 2, strict=True):
             across = power.transpose(1, 2, 0) @ in_band.reshape(frequencies, passes, -1).swapaxes(0, 1)
             mixed = in_track.T @ across.reshape(passes * nodes, -1)
-            band, track = (
-                (scaled := terms * np.sqrt(power.sum(axis=axis)).reshape(-1, 1)).T @ scaled
-                for terms, axis in ((in_band, 2), (in_track, 0))
-            )
-            parts = np.ascontiguousarray(self.of_channel[active, channel, None], np.complex64).view(
-                np.float32
-            )
-            total += (
-                (np.float32(2 * precision[channel]) * parts)
-                @ parts.T
-                * np.block([[band, mixed.T], [mixed, track]])
-            )
+            band = in_band * np.sqrt(power.sum(axis=2)).reshape(-1, 1)
+            track = in_track * np.sqrt(power.sum(axis=0)).reshape(-1, 1)
+            products = np.block([[band.T @ band, mixed.T], [mixed, track.T @ track]])
+            # Levels are real and phases imaginary, so a level and a phase do not interact.
+            kinds = self.of_channel[active, channel, None].astype(np.complex64).view(np.float32)
+            total += (np.float32(2 * precision[channel]) * kinds) @ kinds.T * products
         return total
 
     def overlaps(
@@ -195,25 +181,28 @@ class Gains:
         columns: np.ndarray,
         weights: np.ndarray,
     ) -> np.ndarray:
-        """(column, active term) block of the normal matrix; `weights` are (column, channel)."""
-        halves, channels = self._halves(index, active), self.response.stacks[index].stack.channels
+        """(column, active term) block of the normal matrix from stack `index`.
+
+        Args:
+            columns: (2, column) each one's range factor and track factor in `whitened`.
+            weights: (column, channel).
+        """
+        band_terms, track_terms = self._halves(index, active)
+        channels = self.response.stacks[index].stack.channels
         frequencies, passes, nodes = model.shape[1:]
         in_range, in_track = whitened.in_range.conj(), whitened.in_track.conj()
-        distinct, column = np.unique(
-            columns[0].astype(int) * in_track.shape[1] + columns[1], return_inverse=True
-        )
+        pairs = columns[0].astype(int) * in_track.shape[1] + columns[1]
+        distinct, column = np.unique(pairs, return_inverse=True)  # a return's amplitudes share one pair
         ranges, tracks = np.divmod(distinct, in_track.shape[1])
         total = np.zeros((len(active), len(column)), np.float32)
         for channel, echo in zip(channels, model, strict=True):
-            by_band = (echo.reshape(-1, nodes) @ in_track).take(tracks, axis=1) * in_range.take(
-                ranges, axis=1
-            )
+            by_band = (echo.reshape(-1, nodes) @ in_track).take(tracks, axis=1)
+            by_band *= in_range.take(ranges, axis=1)
             by_node = echo.transpose(1, 2, 0) @ in_range.reshape(frequencies, passes, -1).swapaxes(0, 1)
-            by_node = (by_node.take(ranges, axis=2) * in_track.take(tracks, axis=1)).reshape(
-                passes * nodes, -1
-            )
+            by_node = by_node.take(ranges, axis=2) * in_track.take(tracks, axis=1)
+            by_node = by_node.reshape(passes * nodes, -1)
             sums = np.vstack(
-                [terms.T @ by.view(np.float32) for terms, by in zip(halves, (by_band, by_node), strict=True)]
+                [band_terms.T @ by_band.view(np.float32), track_terms.T @ by_node.view(np.float32)]
             )
             sums = sums.view(np.complex64) * self.of_channel[active, channel, None].astype(np.complex64)
             total += (sums.take(column, axis=1) * (2 * weights[:, channel].conj()).astype(np.complex64)).real
@@ -221,11 +210,13 @@ class Gains:
 
 
 def _margins(values: np.ndarray) -> np.ndarray:
+    """(channel, margin) of (channel, frequency, pass, node) values."""
     by_band = values.reshape(-1, values.shape[3]) @ np.ones(values.shape[3], values.dtype)
     return np.hstack([sums.reshape(len(values), -1) for sums in (by_band, values.sum(axis=1))])
 
 
 def _split(margins: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """(channel, margin) as (channel, frequency, pass) and (channel, pass, node)."""
     frequencies, passes, nodes = shape
     cut = frequencies * passes
     return margins[:, :cut].reshape(-1, frequencies, passes), margins[:, cut:].reshape(-1, passes, nodes)

@@ -14,7 +14,7 @@ from sarsparse.imaging.look.returns import Returns
 _COLUMN = 0.5  # cells in u and v within which returns can mimic one at another height
 _PEAKS = 8  # of a column's image, where a return may hide
 _MISMATCH = 2e-4  # noise, over a column's energy, that stands for its members' differences in u and v
-_BEAM = 16
+_BEAM = 16  # of the search for other heights
 _STRIDE = 3  # steps between the heights that other returns may take
 _OUTLYING = 0.95  # discount on heights outside the searched region, which breaks ties between aliases
 
@@ -48,9 +48,8 @@ class HeightPattern:
         self.depths = np.arange(region.tallest[0], region.tallest[1], self.step)
         # Each offset is a coarse step plus a fine one, so that few phasors are needed.
         steps = np.arange(int(len(self.depths) ** 0.5) + 2)
-        coarse, fine = (
-            phasor(-np.outer(size * steps, waves)) for size in self.step * np.array([len(steps), 1])
-        )
+        coarse = phasor(-np.outer(self.step * len(steps) * steps, waves))
+        fine = phasor(-np.outer(self.step * steps, waves))
         above = ((coarse * (weights / weights.sum())) @ fine.T).ravel().astype(np.complex64)
         self.values = np.concatenate([above[:0:-1].conj(), above])
         self.offsets = self.step * np.arange(1 - len(above), len(above))
@@ -113,9 +112,9 @@ class HeightPattern:
         return suspects[~np.tril(cdist(places, places, "chebyshev") <= 0.3, -1).any(axis=1)]
 
     def others(self, column: Returns, peaks: np.ndarray, precision: np.ndarray) -> list[Returns]:
-        """No more returns, and not all where `column` has one, that give nearly the same echo.
+        """Returns at other heights, no more than `column` has, that give nearly its echo: one set or none.
 
-        They are sought at close heights through the region, and at the (peak, SHAPES) `peaks` beyond it.
+        They are sought at close steps through the region, and at the (peak, SHAPES) `peaks` beyond it.
         """
         low, high = self.region.depths
         depths = self.region.levelled(peaks[:, :3])[:, 2]

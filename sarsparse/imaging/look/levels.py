@@ -58,6 +58,7 @@ def with_learned_levels(
 
 
 def _term_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: float) -> np.ndarray:
+    """(term,) zero for the families that are left out."""
     problem, gains, active = fit.problem, fit.problem.gains, fit.active
     score = gains.gradient(fit.model, fit.whitened, problem.precision)
     precision = gains.information(fit.model, problem.precision)
@@ -78,13 +79,12 @@ def _term_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
 
 
 def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: float) -> np.ndarray:
+    """(2,) of slope and of curve."""
     problem, returns = fit.problem, fit.returns
     energy = curvature.norms * (abs(returns.amplitude) ** 2 @ problem.precision)
     # Neighbours that are not yet fitted act as noise.
-    crowd = noise.screen.around(
-        noise.energy, returns.position, 3 if problem.region.plane is None else 7
-    ) / len(problem.precision)
-    crowd = np.maximum(crowd, 1) * noise.at(returns.position)
+    nearby = noise.screen.around(noise.energy, returns.position, 3 if problem.region.plane is None else 7)
+    crowd = np.maximum(nearby / len(problem.precision), 1) * noise.at(returns.position)
 
     def learned(index: int) -> float:
         column = SLOPE + index

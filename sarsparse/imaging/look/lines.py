@@ -11,7 +11,8 @@ from sarsparse.imaging.look.population import SHORTEST_LINE
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
 
 _STEP = 0.25  # cells between the ends that are tried
-_FLASHES = np.linspace(-1, 1, 61)
+_FURTHEST = 32  # cells from a seed to an end
+_FLASHES = np.linspace(-1, 1, 61)  # the times that are tried
 
 
 def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
@@ -20,13 +21,12 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
     A line must explain the share `faithful` of the energy along its length.
     """
     region, spot = fit.problem.region, fit.problem.response.spot
-    response = fit.problem.response
     profiles = np.concatenate([sums.sum(axis=2) for sums in fit.pulse_sums(seeds)], axis=2)
     times = np.concatenate([part.bends[:, 0] for part in fit.problem.separable])
     weights = np.concatenate([(s.weights**2).sum(axis=(0, 1)) * len(s.channels) for s in spot.stacks])
-    weights /= response.channels
+    weights /= len(spot.polarizations)
     profiles = profiles * np.sqrt(fit.problem.precision)[:, None]
-    span = int(min(spot.reach[1] / region.cell[1], 32) / _STEP)
+    span = int(min(spot.reach[1] / region.cell[1], _FURTHEST) / _STEP)
     places = _STEP * np.arange(-span, span + 1)
     images = profiles @ np.exp(-1j * np.pi * np.outer(times, places))
     ramps = np.exp(1j * np.pi * np.outer(_FLASHES, places))
@@ -61,6 +61,7 @@ def _best_span(boxes: np.ndarray) -> tuple[int, int, int]:
 
 
 def _line(fit: Fit, seed: np.ndarray, middle: float, length: float, flash: float) -> Returns:
+    """A line of no amplitude, `length` cells long and `middle` cells along v from `seed`."""
     spot, cell = fit.problem.response.spot, fit.problem.region.cell[1]
     aside = flash * np.pi / (spot.view.wavenumber * cell) - (seed[1] + middle * cell) / spot.standoff
     east, north, _ = np.array([1, aside, 0]) @ spot.view.frame

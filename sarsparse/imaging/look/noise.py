@@ -99,6 +99,7 @@ def _in_range(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _root_across_passes(part: Separable, ground: Ground) -> np.ndarray:
+    """R over (frequency · pass), such that Rᵀ R is the part of W that acts in range."""
     frequencies, passes = part.stack.wavenumber.shape
     order = np.arange(passes * frequencies).reshape(passes, -1).T.ravel()
     shield = block_diag(*part.stack.range_shield)[np.ix_(order, order)].astype(float)
@@ -113,10 +114,8 @@ def _sheet_covariance(part: Separable, roughness: float) -> np.ndarray:
     level = part.range_waves @ [1, 0, -up[0] / up[2]]
     weights = part.stack.range_weights / np.linalg.norm(part.stack.range_weights, axis=0)
     cells = 2 * reach / part.spot.view.resolution[0]
-    level, rise = (
-        np.subtract.outer(waves, waves).astype(np.float32) for waves in (level, part.range_waves[:, 2])
-    )
-    angle = float(reach) * level + 1e-20
+    rise = np.subtract.outer(part.range_waves[:, 2], part.range_waves[:, 2]).astype(np.float32)
+    angle = float(reach) * np.subtract.outer(level, level).astype(np.float32) + 1e-20
     shared = np.sin(angle) / angle * np.outer(cells * weights, weights).astype(np.float32)
     return shared * np.exp(np.maximum(-0.5 * (roughness * rise) ** 2, -60)) if roughness else shared
 
@@ -158,6 +157,5 @@ class GroundFinder:
         ratio = clutter / max(noise, 0.05 * power.min())
         if ratio * self.profiles[rough, 0] < _FAINTEST:
             return None
-        return Ground(
-            float(self.depths[0] + self.step * trials[trial]), float(self.roughness[rough]), float(ratio)
-        )
+        depth = self.depths[0] + self.step * trials[trial]
+        return Ground(float(depth), float(self.roughness[rough]), float(ratio))

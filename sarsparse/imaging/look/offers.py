@@ -44,11 +44,11 @@ class Proposer:
         fit: Fit,
         found: Evidence,
         noise: NoiseMap,
-        options: list[Alternative],
+        close_calls: list[Alternative],
         temperature: float,
         thorough: bool,
     ) -> Offer:
-        """A `thorough` offer, for when the search is down to the noise, also has rivals."""
+        """A `thorough` offer, for a search that is down to the noise, adds faint rivals and close calls."""
         count, candidates = len(fit.returns), self._from_peaks(fit, noise, temperature)
         sources = found
         if thorough:
@@ -67,7 +67,7 @@ class Proposer:
         candidates += rivals.returns[kept]
 
         doubtful = np.isin(np.arange(count), source)
-        for option in options if thorough else []:
+        for option in close_calls if thorough else []:
             candidates += option.returns
             source = np.append(source, np.full(len(option.returns), option.replaced[0]))
             doubtful[option.replaced] = True
@@ -79,6 +79,7 @@ class Proposer:
         return Offer(doubtful, candidates + suspects, np.append(source, np.full(len(suspects), -1)))
 
     def _learn(self, found: Evidence, candidates: Evidence) -> None:
+        """A few steps of expectation–maximisation for the population."""
         everything = found + candidates
         for _ in range(3):
             odds = self.population.log_odds(everything)
@@ -87,6 +88,7 @@ class Proposer:
             self.population = self.population.learned(everything, expit(odds))
 
     def _from_peaks(self, fit: Fit, noise: NoiseMap, temperature: float) -> Returns:
+        """Points and lines for the residual's hopeful peaks that have not been tried."""
         channels = fit.problem.response.channels
         # A peak under a stronger one may be its sidelobe and waits, but noise must not hide faint ones.
         share = 0.5 if noise.peak < 3 * DETECTABLE else 1.0
@@ -96,9 +98,8 @@ class Proposer:
         places = Returns.points(peaks.position, channels)
         # A peak between lattice points reads low, so its odds are judged kindly.
         amplitude = np.sqrt(1.15 * peaks.energy / temperature / channels)[:, None] * np.ones(channels)
-        odds = replace(self.population, copolar=False).log_odds(
-            Evidence(places, amplitude, np.ones(len(places)))
-        )
+        rough = Evidence(places, amplitude, np.ones(len(places)))
+        odds = replace(self.population, copolar=False).log_odds(rough)
         wanted = np.flatnonzero(self._untried(places) & (odds > (_HOPELESS if temperature == 1 else 0)))
         wanted = wanted[: max(_MOST_PEAKS, len(fit.returns) // 2)]
         points = places[wanted]

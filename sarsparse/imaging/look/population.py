@@ -72,11 +72,21 @@ class Population:
 
     @classmethod
     def flat(cls, region: Region, anchored: bool = False) -> "Population":
-        copolar = region.spot.polarizations[:2] == ("HH", "VV")
-        strengths, sites = _flat_strengths(), np.empty((0, region.dimensions))
-        bounces, weights = np.full(3, 1 / 3), np.empty(0)
+        """Before any return is seen."""
+        nowhere = np.empty((0, region.dimensions))
         return cls(
-            region, copolar, anchored, strengths, bounces, 0.0, np.inf, sites, sites, weights, 1.0, 1.0
+            region,
+            copolar=region.spot.polarizations[:2] == ("HH", "VV"),
+            anchored=anchored,
+            strengths=_flat_strengths(),
+            bounces=np.full(3, 1 / 3),
+            channel_phase=0.0,
+            channel_phase_error=np.inf,
+            sites=nowhere,
+            centres=nowhere,
+            site_weights=np.empty(0),
+            width=1.0,
+            scattered=1.0,
         )
 
     def _by_bounce(self, found: Evidence) -> np.ndarray:

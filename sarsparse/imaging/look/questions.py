@@ -34,13 +34,14 @@ class Question:
     """Whether some returns of a fit could be replaced. Their neighbours may move, and the rest is held."""
 
     fit: Fit
-    kind: str
+    kind: str  # "pair", "column", "line" or "row"
     replaced: np.ndarray  # positions in the fit
     neighbours: np.ndarray  # likewise
     options: Callable[["Question"], list[Returns]]
 
     @cached_property
     def old(self) -> Returns:
+        """The returns in question."""
         return self.fit.returns[self.replaced]
 
     @cached_property
@@ -77,10 +78,9 @@ def questions(
     for pair in sorted({tuple(sorted([index, nearest[index]])) for index in np.flatnonzero(weak)}):
         yield ask("pair", pair, _merged)
     if columns := pattern.columns(returns):
-        for members, peaks in {
-            tuple(row.nonzero()[0]): peaks for row, peaks in zip(columns.members, columns.shape, strict=True)
-        }.items():
-            yield ask("column", members, partial(_lifted, pattern, peaks))
+        memberships = (tuple(row.nonzero()[0]) for row in columns.members)
+        for members, peaks in dict(zip(memberships, columns.shape, strict=True)).items():  # each once
+            yield ask("column", members, partial(_at_other_heights, pattern, peaks))
     short = returns.length < (_MOST_POINTS + 2) * fit.problem.region.cell[1]
     for line in np.flatnonzero(returns.is_line & short):
         yield ask("line", (line,), _split)
@@ -112,17 +112,19 @@ def _rows(returns: Returns, gaps: np.ndarray) -> list[tuple[int, ...]]:
 
 
 def _merged(question: Question) -> list[Returns]:
+    """One return for a pair: the stronger if either is a line, and else one at their centre of power."""
     pair, power = question.old, question.old.power + 1e-30
     if pair.is_line.any():
         return [pair[[int(power.argmax())]]]
     return [Returns(power[None] @ pair.shape / power.sum(), pair.amplitude.sum(axis=0, keepdims=True))]
 
 
-def _lifted(pattern: HeightPattern, peaks: np.ndarray, question: Question) -> list[Returns]:
+def _at_other_heights(pattern: HeightPattern, peaks: np.ndarray, question: Question) -> list[Returns]:
     return pattern.others(question.old, peaks, question.fit.problem.precision)
 
 
 def _split(question: Question) -> list[Returns]:
+    """Rows of points, about a cell apart, for a short line."""
     cells = int(question.old.length[0] / question.fit.problem.region.cell[1])
     counts = range(max(cells - 1, 1), np.clip(cells + 1, 2, _MOST_POINTS) + 1)
     return [lines.as_points(question.fit, question.old, count) for count in counts]

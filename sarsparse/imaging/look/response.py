@@ -49,10 +49,9 @@ class StackResponse:
         track = np.vstack([antenna.T, np.linalg.norm(antenna, axis=1), middle / (2 * np.pi)])
         self._geometry = _in_blocks(track), _in_blocks(rates.astype(np.float32))
 
-        bends, sights = (
-            np.array([self.time, self.time**2 - 1 / 3]).reshape(2, -1),
-            stack.sights.reshape(-1, 3),
-        )
+        # What each pulse's sum is weighted by, to give the matched filter and its derivatives.
+        bends = np.array([self.time, self.time**2 - 1 / 3]).reshape(2, -1)
+        sights = stack.sights.reshape(-1, 3)
         waves = middle[:, None] * sights - [self.carrier, 0, 0]
         self.bends = _padded(bends).astype(np.float32)
         moments = np.vstack([np.ones(len(sights)), waves.T, bends, 2 * np.pi * sights.T])
@@ -79,6 +78,7 @@ class StackResponse:
         return echo
 
     def fold(self, samples: np.ndarray) -> np.ndarray:
+        """(pair, block, row, 8 · LANES); see `_waves.fold`."""
         folded, planes = self._empty_folded(), self._planes(np.ascontiguousarray(samples))
         for pair, out in zip(self.pairs, folded, strict=True):
             _waves.fold(planes[pair], self._mirror, self._weights, out)

@@ -16,7 +16,7 @@ from sarsparse.imaging.look.selection import fitted_evidence
 _NEGLIGIBLE = 0.005  # inclusion below which a column is forgotten, unless a ranked hypothesis has it
 _RIVAL = 0.5  # coherence above which two columns are explanations of one return
 _ALLOWANCE = 1.15  # on variances: Laplace's are low by about this in simulation, as fits stop a little short
-_DRAWS = 64
+_DRAWS = 64  # from the posterior, to see which members of a group go together
 
 
 @dataclass(frozen=True)
@@ -74,22 +74,23 @@ def _covariances(solution: Solution, found: Evidence, fitted: np.ndarray) -> np.
     diagonal = np.arange(len(cell))
     covariance[:, diagonal, diagonal] = 1.5 / np.pi**2 * cell**2 / np.maximum(found.energy, 2)[:, None]
     level = solution.noise.at(found.returns.position[: len(fitted)])
-    covariance[: len(fitted)] = (
-        solution.curvature.return_covariance[fitted, :shapes, :shapes] * level[:, None, None]
-    )
+    joint = solution.curvature.return_covariance[fitted, :shapes, :shapes]
+    covariance[: len(fitted)] = joint * level[:, None, None]
     return _ALLOWANCE * covariance
 
 
 def _groups(gram: np.ndarray, inclusion: np.ndarray, sure: int, rivalries: np.ndarray) -> np.ndarray:
     """Join each doubtful component to its declared rivals, and to the likelier one that it is most like."""
+    if not len(gram):
+        return np.empty(0, int)
     norms = np.sqrt(gram.diagonal().real)
     likelier = np.arange(len(norms))[None] != np.arange(sure, len(norms))[:, None]
     likelier &= inclusion >= inclusion[sure:, None]
     coherence = abs(gram[sure:]) / np.outer(norms[sure:], norms) * likelier
     alike = np.flatnonzero((coherence.max(axis=1, initial=0) > _RIVAL) & (inclusion[sure:] < 1 - _NEGLIGIBLE))
     links = np.vstack([rivalries, *([sure + row, coherence[row].argmax()] for row in alike)])
-    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=gram.shape) if len(gram) else gram.real
-    return connected_components(graph, directed=False)[1] if len(gram) else np.empty(0, int)
+    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=gram.shape)
+    return connected_components(graph, directed=False)[1]
 
 
 def _rivals(group: int, members: np.ndarray, inclusion: np.ndarray, draws: np.ndarray) -> list[Rival]:
@@ -130,9 +131,8 @@ def _normal_points(count: int = 256) -> np.ndarray:
 def scattered(positions: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """(position, point, 3) equally likely points of each Gaussian."""
     variances, axes = np.linalg.eigh(covariance)
-    return positions[:, None] + _normal_points() @ (
-        axes * np.sqrt(np.maximum(variances, 0))[:, None]
-    ).swapaxes(1, 2)
+    roots = axes * np.sqrt(np.maximum(variances, 0))[:, None]
+    return positions[:, None] + _normal_points() @ roots.mT
 
 
 def chance_of_any(rivals: list[Rival], inside: np.ndarray) -> np.ndarray:

@@ -30,11 +30,9 @@ class Screen:
     def __init__(self, region: Region, oversampling: float = 1.5) -> None:
         spot = region.spot
         self.region = region
-        cell = np.append(region.cell, 1.0)[:3]
-        widths = np.append(
-            2 * np.minimum(spot.reach, spot.inner + _LIT_CELLS * cell[:2]),
-            region.depths[1] - region.depths[0],
-        )
+        cell = np.append(region.cell, 1.0)[:3]  # a plane has one depth, so any step will do
+        lit = np.minimum(spot.reach, spot.inner + _LIT_CELLS * cell[:2])
+        widths = np.append(2 * lit, region.depths[1] - region.depths[0])
         self.steps = cell / oversampling
         shape = tuple(int(count) for count in np.ceil(widths / self.steps / 2) * 2 + 1)
         middle = np.array([*region.middle, np.mean(region.depths)])
@@ -62,10 +60,8 @@ class Screen:
         places = [base + np.outer(axis - base[i], np.eye(3)[i]) for i, axis in enumerate(self.axes)]
         probes = problem.factors(Returns.points(np.vstack(places) @ self.region.shear, 1))
         dots = problem.dots(probes, probes)[..., 0]
-        norms = np.split(dots.real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
-        return [
-            (n / scale).astype(np.float32) for n, scale in zip(norms, [norms[2][-1]] * 2 + [1], strict=True)
-        ]
+        u, v, depth = np.split(dots.real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
+        return [factor.astype(np.float32) for factor in (u / depth[-1], v / depth[-1], depth)]
 
     def typical(self, power: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
         """(channel, depth) mean of power / norm over the noise alone, judged by the median."""

@@ -31,7 +31,7 @@ _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
 _REFUSALS = 3  # undone moves in a row that stop the search
-_STEPS = (5, 12)  # of the joint fit in a hot round, and in a cool one
+_HOT_STEPS, _COOL_STEPS = 5, 12  # of the joint fit in a round
 _SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
 
 
@@ -83,19 +83,16 @@ class _Search:
     """The state that the rounds share, and their steps."""
 
     noise: NoiseMap
-    temperature: float
+    temperature: float  # see `temperature_for`; a round is hot while this is above 1, and cool after
 
     def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
         problem = Problem.of(region)
-        self.fit = Fit(
-            problem, Returns.points(np.empty((0, 3)), problem.response.channels), problem.term_variance
-        )
+        nothing = Returns.points(np.empty((0, 3)), problem.response.channels)
+        self.fit = Fit(problem, nothing, np.zeros_like(problem.term_variance))
         self.curvature = Curvature(self.fit)
         self.proposer = Proposer(Population.flat(region, calibrated), find_lines)
-        self.surveyor, self.simplifier = (
-            Surveyor(self.fit.problem),
-            Simplifier(self.proposer.pattern, find_lines),
-        )
+        self.surveyor = Surveyor(problem)
+        self.simplifier = Simplifier(self.proposer.pattern, find_lines)
         self._simplified = True  # since the fit last changed
         self._refusals = 0  # moves in a row that were undone
         self._relearned = 0  # times since returns were last taken
@@ -125,7 +122,7 @@ class _Search:
         assert self._whole
         (whole, self.surveyor), self._whole = self._whole, None
         self._move_to(whole)
-        self.fit, self.curvature = refine(self.fit, self.noise.peak, _STEPS[1])
+        self.fit, self.curvature = refine(self.fit, self.noise.peak, _COOL_STEPS)
 
     def _move_to(self, problem: Problem) -> None:
         beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
@@ -133,6 +130,7 @@ class _Search:
         self.fit = Fit(moved, self.fit.returns, self.fit.terms)
 
     def survey(self) -> None:
+        """Image the residual, and bring the noise and the temperature up to date."""
         self.fit, self.noise = self.surveyor.survey(self.fit)
         self.curvature = self.curvature.renewed(self.fit)
         self.temperature = temperature_for(self.noise.peak)
@@ -166,17 +164,10 @@ class _Search:
         found = fitted_evidence(fit, curvature, noise)
         offer = proposer.offer(fit, found, noise, self.simplifier.close_calls, self.temperature, thorough)
         selection = select(fit, curvature, noise, proposer.population, offer, self.temperature)
-        gain = selection.improvement
-        log.debug(
-            "%d returns, peak %.0f, %d offered, gain %.1f",
-            len(fit.returns),
-            noise.peak,
-            len(offer.source),
-            gain,
-        )
-        return Solution(
-            fit, curvature, noise, proposer, offer, selection, self.temperature == 1 and gain < _SETTLED
-        )
+        gain, counts = selection.improvement, (len(fit.returns), len(offer.source))
+        log.debug("%d returns, %d offered, peak %.0f, gain %.1f", *counts, noise.peak, gain)
+        settled = self.temperature == 1 and gain < _SETTLED
+        return Solution(fit, curvature, noise, proposer, offer, selection, settled)
 
     def take(self, selection: Selection) -> None:
         """Move to the best hypothesis, unless the joint fit shows that it only looked better."""
@@ -195,6 +186,7 @@ class _Search:
         self._refusals = self._refusals + 1 if worse else 0
 
     def _refit(self, start: Fit) -> None:
-        self.fit, self.curvature = refine(start, self.noise.peak, _STEPS[self.temperature == 1])
+        steps = _COOL_STEPS if self.temperature == 1 else _HOT_STEPS
+        self.fit, self.curvature = refine(start, self.noise.peak, steps)
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()

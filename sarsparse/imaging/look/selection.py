@@ -116,11 +116,12 @@ def select(
     power = abs(columns.amplitude) ** 2
     variance = np.maximum(power.mean(axis=1), 1)
     own_penalty = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
+    # The engine starts from nothing, so the doubtful returns' echo is put back into the residual.
+    put_back = np.matvec(conditional.gram[:, :, :opened], columns.amplitude[:opened].T)
     search = partial(
         fbmp_gram,
         conditional.gram,
-        conditional.residual / scale
-        + np.matvec(conditional.gram[:, :, :opened], columns.amplitude[:opened].T),
+        conditional.residual / scale + put_back,
         log_odds=population.penalty(columns) - own_penalty,
         signal_var=variance,
         noise_var=1.0,
@@ -151,9 +152,8 @@ def _statistics(
 
 def _semidefinite(gram: np.ndarray, plain: np.ndarray) -> np.ndarray:
     """Mend what rounding and tiles leave of a Gram matrix. A row's error grows with its diagonal."""
-    squares = np.maximum(
-        gram.diagonal(axis1=1, axis2=2).real, 1e-6 * plain.diagonal(axis1=1, axis2=2).real + 1e-30
-    )[..., None]
+    own, whole = (matrix.diagonal(axis1=1, axis2=2).real for matrix in (gram, plain))
+    squares = np.maximum(own, 1e-6 * whole + 1e-30)[..., None]
     gram = (gram * squares.mT + gram.conj().mT * squares) / (squares + squares.mT)
     scale = np.sqrt(squares * squares.mT)
     for channel, shape in enumerate(gram / scale):

@@ -16,8 +16,8 @@ from sarsparse.imaging.look.response import Response, StackResponse
 from sarsparse.imaging.look.returns import CURVE, HEADING, LENGTH, SLOPE, Returns, V
 
 # Which variant of each factor makes the response itself, and then its derivative by each shape parameter.
-RANGE_VARIANT = np.array([0, 1, 0, 2, 0, 0, 0, 0])
-TRACK_VARIANT = np.array([0, 0, 1, 0, 2, 3, 4, 5])
+_RANGE_VARIANT = np.array([0, 1, 0, 2, 0, 0, 0, 0])
+_TRACK_VARIANT = np.array([0, 0, 1, 0, 2, 3, 4, 5])
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,8 @@ class Separable:
         # What each variant multiplies the plain factor by.
         in_range = [np.ones(len(self.range_waves)), *(1j * self.range_waves.T[::2])]
         in_track = [np.ones(len(self.bends)), 1j * self._track_waves[:, 1], *self.bends.T]
-        self.range_scales, self.track_scales = (
-            np.column_stack(scales).astype(np.complex64) for scales in (in_range, in_track)
-        )
+        self._range_scales = np.column_stack(in_range).astype(np.complex64)
+        self._track_scales = np.column_stack(in_track).astype(np.complex64)
 
     def factors(self, returns: Returns, origin: np.ndarray, variants: tuple[int, int] = (1, 1)) -> Factors:
         """The first `variants` in range and along the track, about the apparent position `origin`.
@@ -69,7 +68,7 @@ class Separable:
         With more than one along the track, the lines' two further variants follow the rest, line by line.
         """
         offsets = np.ascontiguousarray((returns.position - origin).T)
-        scales = self.range_scales[:, : variants[0]], self.track_scales[:, : variants[1]]
+        scales = self._range_scales[:, : variants[0]], self._track_scales[:, : variants[1]]
         in_range = _waves_of(self.range_waves, offsets, self.range_weights, scales[0])
         in_track = _waves_of(self._track_waves, offsets, self._track_weights, scales[1])
         in_track *= np.exp(self.bends @ returns.shape[:, SLOPE : CURVE + 1].T).astype(np.float32)[:, None]
@@ -78,16 +77,14 @@ class Separable:
             flashes = self._flashes(returns[lines]).astype(np.float32)
             more = [in_track[:, 0, lines] * flash for flash in flashes[1:] if variants[1] > 1]
             in_track[..., lines] *= flashes[0][:, None]
-        in_track = in_track.reshape(len(in_track), -1)
-        return Factors(
-            in_range.reshape(len(in_range), -1), np.hstack([in_track, *more]) if more else in_track
-        )
+        in_range, in_track = in_range.reshape(len(in_range), -1), in_track.reshape(len(in_track), -1)
+        return Factors(in_range, np.hstack([in_track, *more]) if more else in_track)
 
     def dots(self, plain: Factors, others: Factors) -> np.ndarray:
         """(return, 4) inner products with the others, of each response and of its slopes by u, v and w."""
-        in_range = (plain.in_range * others.in_range.conj()).T @ self.range_scales
-        in_track = (plain.in_track * others.in_track.conj()).T @ self.track_scales
-        return (in_range[:, RANGE_VARIANT[:4]] * in_track[:, TRACK_VARIANT[:4]]).conj()
+        in_range = (plain.in_range * others.in_range.conj()).T @ self._range_scales
+        in_track = (plain.in_track * others.in_track.conj()).T @ self._track_scales
+        return (in_range[:, _RANGE_VARIANT[:4]] * in_track[:, _TRACK_VARIANT[:4]]).conj()
 
     def _flashes(self, lines: Returns) -> np.ndarray:
         """(3, node, line) sinc(k · length / 2 · sight · bearing), and its slopes by length and heading."""
@@ -112,13 +109,13 @@ def columns_of(returns: Returns, owner: np.ndarray, kind: np.ndarray) -> tuple[t
 
     Each is of return `owner`, and its `kind` is 0 for the response itself or 1 + a shape parameter.
     """
-    in_range, in_track = RANGE_VARIANT[kind], TRACK_VARIANT[kind]
+    in_range, in_track = _RANGE_VARIANT[kind], _TRACK_VARIANT[kind]
     of_line = kind > LENGTH
     variants = int(in_range.max(initial=0)) + 1, int(in_track[~of_line].max(initial=0)) + 1
     columns = np.array([in_range, in_track]) * len(returns) + owner
     if of_line.any():
-        place = returns.is_line.cumsum()
-        columns[1, of_line] = (variants[1] * len(returns) + (kind > HEADING) * place[-1] + place[owner] - 1)[
-            of_line
-        ]
+        # After the other variants come all the lines' slopes by length, and then those by heading.
+        rank = returns.is_line.cumsum()
+        further = variants[1] * len(returns) + (kind > HEADING) * rank[-1] + rank[owner] - 1
+        columns[1, of_line] = further[of_line]
     return variants, columns

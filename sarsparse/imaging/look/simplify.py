@@ -23,7 +23,7 @@ from sarsparse.imaging.look.survey import HOT, NoiseMap
 
 _UNMOVED = 0.15  # cells: a question is not asked again of returns that have moved less
 _FIRM = -2.0  # ln odds of an alternative below which the answer is kept
-_PASSES = 4
+_SWEEPS = 4  # through all the questions, at most
 DEAREST = 30.0  # nats that the prior can charge for one return
 
 
@@ -34,7 +34,7 @@ class Alternative:
     replaced: np.ndarray  # positions in the fit
     returns: Returns
     neighbours: np.ndarray  # positions in the fit of the returns that move with it
-    moved: Returns
+    moved: Returns  # where those go
     log_odds: float  # over the present fit
 
 
@@ -45,16 +45,15 @@ class Simplifier:
         self.pattern, self.find_lines = pattern, find_lines
         self.close_calls: list[Alternative] = []  # that lost narrowly to the last fit
         # By kind and size of question: where its returns were, in cells, and the options not ruled out.
-        self._places: dict[tuple[str, int], np.ndarray] = defaultdict(
-            lambda: np.empty((0, pattern.region.dimensions))
-        )
+        nowhere = np.empty((0, pattern.region.dimensions))
+        self._places: dict[tuple[str, int], np.ndarray] = defaultdict(lambda: nowhere)
         self._answers: dict[tuple[str, int], list[list[Alternative]]] = defaultdict(list)
 
     def simplified(
         self, fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population
     ) -> tuple[Fit, Curvature]:
         """The fit after every simpler explanation that the evidence prefers."""
-        for _ in range(_PASSES if len(fit.returns) else 0):
+        for _ in range(_SWEEPS if len(fit.returns) else 0):
             odds = population.log_odds(fitted_evidence(fit, curvature, noise))
             asked = questions(fit, odds, noise, self.pattern, self.find_lines)
             tried = [found for question in asked for found in self._answer(question, noise, population)]
@@ -62,9 +61,8 @@ class Simplifier:
             if not tried or tried[0].log_odds <= 0:
                 self.close_calls = tried
                 break
-            fit, curvature = refine(
-                Fit(fit.problem, _adopted(fit.returns, tried), fit.terms), noise.peak, steps=4
-            )
+            simpler = Fit(fit.problem, _adopted(fit.returns, tried), fit.terms)
+            fit, curvature = refine(simpler, noise.peak, steps=4)
         return fit, curvature
 
     def _answer(self, question: Question, noise: NoiseMap, population: Population) -> list[Alternative]:
@@ -83,6 +81,7 @@ class Simplifier:
 
 
 def _tried(question: Question, noise: NoiseMap, population: Population) -> list[Alternative]:
+    """Fit each option of `question`, and keep those that the evidence does not rule out."""
     level, found = noise.at(question.old.position).mean(), []
     baseline = cache(lambda: _log_evidence(question.present, Curvature(question.present), population, level))
     for option in question.options(question):
@@ -90,10 +89,9 @@ def _tried(question: Question, noise: NoiseMap, population: Population) -> list[
         # No saving in parameters makes up for a cost this much higher.
         goal = cost + level * (SURE + DEAREST * max(len(question.old) - len(option), 1))
         other, curvature = refine(start, min(noise.peak + abs(start.cost - cost), HOT), 10, goal)
-        if (
-            other.cost < goal
-            and (gain := _log_evidence(other, curvature, population, level) - baseline()) > -SURE
-        ):
+        if other.cost >= goal:
+            continue
+        if (gain := _log_evidence(other, curvature, population, level) - baseline()) > -SURE:
             new, moved = other.returns[: len(option)], other.returns[len(option) :]
             found.append(Alternative(question.replaced, new, question.neighbours, moved, gain))
     return found

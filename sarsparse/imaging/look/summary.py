@@ -17,6 +17,8 @@ PLACES = np.linspace(-1, 1, 193)  # where the fitted gains are tabulated, across
 _RADIUS = 0.15 / 0.2403  # match radius in range cells: 0.15 m at Gotcha's bandwidth
 _TOSS_UP = np.radians(10)  # a channel phase this near ±90°, beyond its error, could be on either branch
 _NOISY = 1.15  # largest kurtosis of a residual that passes for noise
+# What a row takes unchanged from its component.
+_SHARED = ("group", "covariance", "snr_db", "amplitude", "length", "heading_deg", "member")
 
 
 def match_radius(spot: Spotlight) -> float:
@@ -46,9 +48,9 @@ def _components(solution: Solution, parts: Components) -> dict[str, Any]:
     spot, count = problem.response.spot, problem.region.dimensions
     to_world = (np.eye(3) if count == 3 else problem.region.shear[:2]) @ spot.view.frame
     carrier = np.exp(-1j * spot.view.wavenumber * returns.position[:, :1])
-    variance = np.outer(
-        solution.noise.at(returns.position) / parts.gram.diagonal().real, 1 / problem.precision
-    )
+    level = solution.noise.at(returns.position)
+    variance = np.outer(level / parts.gram.diagonal().real, 1 / problem.precision)
+    heading = np.degrees(returns.shape[:, HEADING]) % 180
     return {
         "component_group": parts.group,
         "component_position": spot.to_world(returns.position),
@@ -58,9 +60,7 @@ def _components(solution: Solution, parts: Components) -> dict[str, Any]:
         "component_amplitude_sigma": np.sqrt(variance) * spot.scale,
         "component_snr_db": 10 * np.log10(abs(returns.amplitude) ** 2 @ problem.precision / len(spot.scale)),
         "component_length": returns.length,
-        "component_heading_deg": np.where(
-            returns.is_line, np.degrees(returns.shape[:, HEADING]) % 180, np.nan
-        ),
+        "component_heading_deg": np.where(returns.is_line, heading, np.nan),
         "component_slope": returns.shape[:, SLOPE],
         "component_curve": returns.shape[:, CURVE],
         "component_member": parts.member,
@@ -76,9 +76,8 @@ def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, A
     slack = np.where(np.array(grid.size) < radius, radius, np.minimum(3 * sigma + radius / 10, radius))
     rows = rivals.listed(parts.rivals, positions, radius)
     rows = rows[(abs(clipped - positions) <= slack).all(axis=1)[rows]]
-    probability = rivals.chance_of_any(
-        parts.rivals, rivals.within(clipped[rows], positions, covariance, radius)
-    )
+    nearby = rivals.within(clipped[rows], positions, covariance, radius)
+    probability = rivals.chance_of_any(parts.rivals, nearby)
     order = np.lexsort([-values["component_snr_db"][rows], -probability.round(3)])
     order = order[probability[order] >= LISTED]
     rows, found = rows[order], parts.found[rows[order]]
@@ -105,9 +104,6 @@ def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, A
     }
 
 
-_SHARED = ("group", "covariance", "snr_db", "amplitude", "length", "heading_deg", "member")
-
-
 def _odd_probability(solution: Solution, parts: Components) -> np.ndarray:
     population = solution.proposer.population
     margin = np.pi / 2 - abs(population.channel_phase) - 2 * population.channel_phase_error
@@ -129,6 +125,7 @@ def rival_variables(options: list[Rival]) -> dict[str, Any]:
 
 
 def _coherences(parts: Components) -> np.ndarray:
+    """(rival,) how like its echo is to that of the likeliest in its group that has one."""
     amplitude = parts.found.amplitude
 
     def product(first: np.ndarray, second: np.ndarray) -> float:

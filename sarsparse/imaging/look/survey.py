@@ -79,9 +79,8 @@ class Surveyor:
         fit, power, norms, typical = self._image_over_ground(fit)
         brightest = power.max(axis=(1, 2, 3))
         self._strongest = np.maximum(self._strongest, brightest)
-        typical = np.maximum(
-            np.minimum(typical, self._ceiling[:, None]), self._strongest[:, None] / _DYNAMIC_RANGE
-        )
+        floor = self._strongest[:, None] / _DYNAMIC_RANGE
+        typical = np.maximum(np.minimum(typical, self._ceiling[:, None]), floor)
         precision = 1 / np.median(typical, axis=1)
         fit = fit.under(precision=precision, amplitude_variance=_LOUDNESS * (self._loudest * precision).max())
 
@@ -105,7 +104,11 @@ class Surveyor:
         return np.minimum((magnitude / poch(channels, 0.5)) ** 2, _CONTRAST).astype(np.float32)
 
     def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray], np.ndarray]:
-        """Clutter shows in the image without its whitener; if there is any, image again with it."""
+        """Clutter shows in the image without its whitener; if there is any, image again with it.
+
+        Returns:
+            `fit` under that whitener, and the screen's `power`, `norms` and `typical` of its residual.
+        """
         screen, norms = self.screen, self._plain_norms
         turn = fit.gain and [gain / abs(gain) for gain in fit.gain]
         if fit.problem.whitener.ground or turn:
@@ -114,9 +117,8 @@ class Surveyor:
         lit = np.maximum(np.outer(norms[0], norms[1]), 0.05)
         self._loudest = np.maximum(self._loudest, (power / lit[..., None] ** 2).max(axis=(1, 2, 3)))
         typical = screen.typical(power, norms) + 1e-30
-        if self._finder and (
-            ground := self._finder.find((typical / typical.mean(axis=1, keepdims=True)).mean(axis=0))
-        ):
+        profile = (typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)
+        if self._finder and (ground := self._finder.find(profile)):
             if not (self._grounded and ground.resembles(self._grounded[0])):
                 whitener = Whitener(fit.problem.separable, ground)
                 self._grounded = ground, whitener, screen.norms(fit.under(whitener=whitener).problem)

@@ -31,9 +31,8 @@ class Jacobian:
         """By the (return, SHAPES + 2 · channel) parameters that are `free`, row by row."""
         owner, parameter = free.nonzero()
         is_shape = parameter < SHAPES
-        weights = np.where(
-            is_shape, returns.amplitude.T[:, owner], _unit_weights(free.shape[1])[:, parameter]
-        )
+        units = _unit_weights(free.shape[1])[:, parameter]
+        weights = np.where(is_shape, returns.amplitude.T[:, owner], units)
         weights = (weights * np.sqrt(problem.precision)[:, None]).astype(np.complex64, order="C")
         variants, index = columns_of(returns, owner, is_shape * (1 + parameter))
         factors = problem.factors(returns, variants)
@@ -80,28 +79,34 @@ class Tile:
         block = np.zeros((rows + spare_rows, len(self.parameters)), np.float32)
         for part, first, second in zip(problem.separable, other.shielded, own.shielded, strict=True):
             weights = other.weights[part.stack.channels], own.weights[part.stack.channels]
-            _kernels.add_normal(
-                *first.products(second), other.index, own.index, *weights, other is own, block
-            )
+            products = first.products(second)
+            _kernels.add_normal(*products, other.index, own.index, *weights, other is own, block)
         if self._models:
             columns = other.index, other.weights.T * np.sqrt(problem.precision)
-            for index, pair in enumerate(
-                zip(self._models, problem.whitener.whitened(other.factors), strict=True)
-            ):
+            pairs = zip(self._models, problem.whitener.whitened(other.factors), strict=True)
+            for index, pair in enumerate(pairs):
                 block[:rows, self.count :] += problem.gains.overlaps(index, self.fit.active, *pair, *columns)
         return block
 
     def solver(self, damping: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """The inverse, with a share of its diagonal added. Both take all the fit's parameters."""
         factor = cholesky(self.matrix, damping[self.parameters])
-        return lambda vector: blas.strsv(
-            factor, blas.strsv(factor, vector[self.parameters], lower=1), lower=1, trans=1
-        )
+
+        def solve(vector: np.ndarray) -> np.ndarray:
+            halfway = blas.strsv(factor, vector[self.parameters], lower=1)
+            return blas.strsv(factor, halfway, lower=1, trans=1)
+
+        return solve
 
     @cached_property
     def _root(self) -> np.ndarray:
         """Lower triangular R, with covariance = Rᵀ R."""
         return _inverse(cholesky(self.matrix))
+
+    def norms(self) -> np.ndarray:
+        """(member,) responseᴴ W response, read from the entry of each one's first amplitude."""
+        diagonal = self.matrix.diagonal()[: self.count][self.free.nonzero()[1] == SHAPES]
+        return diagonal.astype(float) / (2 * self.fit.problem.precision[0])
 
     def return_covariance(self) -> np.ndarray:
         """(member, parameter, parameter) marginal covariances; zero for what is not fitted."""
