@@ -54,7 +54,11 @@ class Region:
     @cached_property
     def tallest(self) -> tuple[float, float]:
         """The depths allowed to returns: a mast far above the box can still lay over into it."""
-        extra = _TALL_CELLS * self.cell[2] if self.plane is None else 0
+        if self.plane is not None:
+            return self.depths
+        # Coarse cells seen from nearby would otherwise reach further than the antenna is away.
+        room = self.spot.standoff / 2 - self.depths[1]
+        extra = float(np.clip(room, self.cell[2], _TALL_CELLS * self.cell[2]))
         return self.depths[0] - extra / 4, self.depths[1] + extra
 
     @property
