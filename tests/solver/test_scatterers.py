@@ -203,9 +203,9 @@ def test_l1_finds_well_separated_scatterers_to_a_voxel():
     matched(detections(ss.simulate(scene, RADAR, LOOK), box, method="l1"), scene, 0.1)
 
 
-def test_one_wide_pass_has_height_and_no_error_that_all_heights_share():
-    scene = random_scene(12, 3, (45, 50))
-    ph = ss.simulate(scene, ss.Radar(samples=128, pulses_per_degree=30, elevations=(45,)), (10, 35))
-    result = ss.reconstruct(ph, BOX, look_width=25)
-    matched(ss.scatterer_table(result).query("probability >= 0.5"), scene)
-    assert result.shared_sigma_z.item() == 0
+@pytest.mark.parametrize("elevations", [(45,), (45, 45)])
+def test_a_wide_look_at_one_elevation_is_solved_on_a_plane(elevations):
+    scene = random_scene(12, 6).assign(z=0.0)
+    ph = ss.simulate(scene, ss.Radar(samples=128, pulses_per_degree=30, elevations=elevations), (10, 30))
+    with pytest.warns(ss.NoHeightWarning):
+        matched(detections(ph, look_width=20).query("snr_db > 15"), scene)  # noise may give a faint row

@@ -28,7 +28,7 @@ class Region:
     def around(cls, spot: Spotlight, grid: Grid) -> "Region":
         """The box with a guard. Without height, the plane of the box that is nearest z = 0."""
         rise, half = spot.view.frame[2, 2], grid.size[2] / 2
-        if spot.view.measures_height:
+        if _passes_measure_height(spot):
             depth = half / rise + _GUARD_CELLS * spot.view.resolution[2]
             return cls(spot, (-depth, depth), None)
         plane = float(np.clip(0, grid.center[2] - half, grid.center[2] + half))
@@ -107,3 +107,11 @@ class Region:
         if self.plane is not None:
             inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]
         return inside
+
+
+def _passes_measure_height(spot: Spotlight) -> bool:
+    """The curve of one wide track resolves w as well, but the solver tells heights by the passes alone."""
+    view = spot.view
+    spread = view.wavenumber * np.concatenate([stack.rises for stack in spot.stacks]).std()
+    cell = max(2 * np.pi / (np.sqrt(12) * spread), view.resolution[2]) if spread else np.inf
+    return replace(view, resolution=np.append(view.resolution[:2], cell)).measures_height

@@ -182,10 +182,7 @@ def _shared_sigma_z(fit: Fit, calibrated: bool) -> float:
     others = fit.terms[np.array([family.name == "pass phase" for family in gains.families])[gains.family]]
     typical = 0.1 if calibrated else 0.6  # rad, counted as a tenth of a measurement
     spread = np.sqrt((others @ others + 0.1 * typical**2) / (len(others) + 0.1))
-    # Variances of k_w. A wide look also tells height by the curve of each track, which no pass phase mimics.
-    between = gains.rises.var()
-    within = spot.view.wavenumber**2 * max(stack.sights[..., 2].var(axis=1).mean() for stack in spot.stacks)
-    return float(spot.view.frame[2, 2] * spread * np.sqrt(between / len(gains.rises)) / (between + within))
+    return float(spot.view.frame[2, 2] * spread / np.linalg.norm(gains.rises - gains.rises.mean()))
 
 
 def _calibration(solution: Solution) -> dict[str, Any]:
