@@ -64,7 +64,7 @@ class Imager:
         halves = [transform.shape[1] for transform in self._transforms]
         self._grid = np.empty([2 * half for half in halves], np.complex64)
         self._parities = np.empty((8, 2, *halves), np.float32)
-        corners = 2 * np.ravel_multi_index(first, self._grid.shape)
+        corners = 2 * np.ravel_multi_index(list(first), self._grid.shape)
         ends = np.cumsum([0, *(stack.weights.size for stack in spot.stacks)])
         self._spreading = [
             (weights[own], corners[own], np.array(taps)[..., own].copy())

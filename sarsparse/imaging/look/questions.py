@@ -152,7 +152,7 @@ def _rebuilt(noise: NoiseMap, question: Question, row: Returns, kept: Returns) -
         left = weigh(fit, noise, places, steps=1)
         if left.energy.max() < 2 * DETECTABLE:
             break
-        best = left[left.energy.argmax(keepdims=True)]
+        best = left[left.energy.argmax(axis=0, keepdims=True)]
         if long and len(line := lines.propose_lines(fit, best.returns, faithful=0.6)):
             best = max(best, weigh(fit, noise, line, steps=1), key=lambda found: found.energy[0])
         option = fit.returns[: len(option)] + best.returns
