@@ -201,3 +201,11 @@ def test_l1_finds_well_separated_scatterers_to_a_voxel():
     scene = pd.DataFrame({"x": [-0.5, 0.6], "y": [0.4, -0.3], "z": [0.3, 0.8], "snr_db": 35})
     box = ss.Grid((0, 0, 0.5), (2, 2, 1.2), 0.1)
     matched(detections(ss.simulate(scene, RADAR, LOOK), box, method="l1"), scene, 0.1)
+
+
+@pytest.mark.parametrize("elevations", [(45,), (45, 45)])
+def test_a_wide_look_at_one_elevation_is_solved_on_a_plane(elevations):
+    scene = random_scene(12, 6).assign(z=0.0)
+    ph = ss.simulate(scene, ss.Radar(samples=128, pulses_per_degree=30, elevations=elevations), (10, 30))
+    with pytest.warns(ss.NoHeightWarning):
+        matched(detections(ph, look_width=20).query("snr_db > 15"), scene)  # noise may give a faint row
