@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 MAX_RETURNS = 1500
 _ROUNDS = 40
 _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
+_MANY = 200  # returns beyond which that grows in step, since small doubts add up
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
 _REFUSALS = 3  # undone moves in a row that stop the search
@@ -166,7 +167,7 @@ class _Search:
         selection = select(fit, curvature, noise, proposer.population, offer, self.temperature)
         gain, counts = selection.improvement, (len(fit.returns), len(offer.source))
         log.debug("%d returns, %d offered, peak %.0f, gain %.1f", *counts, noise.peak, gain)
-        settled = self.temperature == 1 and gain < _SETTLED
+        settled = self.temperature == 1 and gain < _SETTLED * max(len(fit.returns) / _MANY, 1)
         return Solution(fit, curvature, noise, proposer, offer, selection, settled)
 
     def take(self, selection: Selection) -> None:
