@@ -6,7 +6,7 @@ from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.survey import temperature_for
 
-_SLACK = 0.05  # nats a return that a fit may leave ungained
+_SLACK = 0.02  # nats a return that a fit may leave ungained
 _RETRIES = 4
 _STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 _CAUTION = 0.07  # residual that a return is taken to lie in, over the amplitude of the strongest peak
