@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -53,6 +53,7 @@ def lasting_import(name: str) -> ModuleType:
         gc.enable()
 
 
+@cache
 def keep_freed_memory() -> None:
     """Spare arrays of a few megabytes their page faults.
 

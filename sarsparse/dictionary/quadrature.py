@@ -51,7 +51,7 @@ def _solved(places: bytes, scales: bytes, reach: float, count: int, inner: float
     points, weights = np.frombuffer(places), np.frombuffer(scales)
     middle = (points.max() + points.min()) / 2
     offsets = points - middle
-    rates, rate_weights = _gauss_legendre(int(0.85 * count) + 4)
+    rates, rate_weights = _gauss_legendre(int(0.72 * count) + 4)
     angles = np.outer(offsets, reach * rates)
     waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(rate_weights, 2))
     waves *= weights[:, None]

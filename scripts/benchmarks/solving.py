@@ -100,6 +100,7 @@ def from_files(name, family, baseline):
         data, out = Path(scratch, "data"), Path(scratch, "out")
         ss.write_gotcha(ph, data)
         del ph
+        os.sync()  # or the writing would go on beside the run
         box = ("--center", *BOX.center, "--size", *BOX.size)
         seconds, megabytes = measure("reconstruct", data, *box, "--out", out)
         table = pd.read_csv(out / ("fused.csv" if family.span > 5 else "scatterers.csv"))

@@ -6,21 +6,24 @@ from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.survey import temperature_for
 
-_SLACK = 0.02  # nats a return that a fit may leave ungained
+_SLACK = (0.02, 0.1)  # nats a return that a fit may leave ungained, and a rough one
 _RETRIES = 4
 _STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 _CAUTION = 0.07  # residual that a return is taken to lie in, over the amplitude of the strongest peak
 
 
-def refine(fit: Fit, peak: float, steps: int, goal: float = np.inf) -> tuple[Fit, Curvature]:
+def refine(
+    fit: Fit, peak: float, steps: int, goal: float = np.inf, rough: bool = False
+) -> tuple[Fit, Curvature]:
     """Descend until a step promises little, or the cost cannot reach `goal`.
 
-    `peak` is the energy of the strongest thing left in the residual, which sets what is little.
+    `peak` is the energy of the strongest thing left in the residual, which sets what is little. A `rough`
+    fit is one that will be refined again.
     The normal matrix is approximate, so it serves as the first guess of L-BFGS, and is renewed only when
     many returns have moved far.
     """
     stepper = _Stepper(Curvature(fit), peak)
-    tolerance = temperature_for(peak) * (0.3 + _SLACK * len(fit.returns))
+    tolerance = temperature_for(peak) * (0.3 + _SLACK[rough] * len(fit.returns))
     for _ in range(steps):
         step = stepper.step(fit.descent)
         slope = step @ fit.descent

@@ -14,7 +14,7 @@ from sarsparse.imaging.look.returns import Returns
 _COLUMN = 0.5  # cells in u and v within which returns can mimic one at another height
 _PEAKS = 8  # of a column's image, where a return may hide
 _MISMATCH = 2e-4  # noise, over a column's energy, that stands for its members' differences in u and v
-_BEAM = 16  # of the search for other heights
+_BEAM = 8  # of the search for other heights
 _STRIDE = 3  # steps between the heights that other returns may take
 _OUTLYING = 0.95  # discount on heights outside the searched region, which breaks ties between aliases
 

@@ -6,6 +6,7 @@ matched filter is a running sum of the cross-range image, and the search over bo
 
 import numpy as np
 
+from sarsparse._trig import phasor
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import SHORTEST_LINE
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
@@ -25,11 +26,11 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
     times = np.concatenate([part.bends[:, 0] for part in fit.problem.separable])
     weights = np.concatenate([(s.weights**2).sum(axis=(0, 1)) * len(s.channels) for s in spot.stacks])
     weights /= len(spot.polarizations)
-    profiles = profiles * np.sqrt(fit.problem.precision)[:, None]
+    profiles = profiles * np.sqrt(fit.problem.precision, dtype=np.float32)[:, None]
     span = int(min(spot.reach[1] / region.cell[1], _FURTHEST) / _STEP)
     places = _STEP * np.arange(-span, span + 1)
-    images = profiles @ np.exp(-1j * np.pi * np.outer(times, places))
-    ramps = np.exp(1j * np.pi * np.outer(_FLASHES, places))
+    images = profiles @ phasor(-np.pi * np.outer(times, places))
+    ramps = phasor(np.pi * np.outer(_FLASHES, places))
 
     lines = seeds[:0]
     for seed, profile, image in zip(seeds.position, profiles, images, strict=True):

@@ -188,6 +188,6 @@ class _Search:
 
     def _refit(self, start: Fit) -> None:
         steps = _COOL_STEPS if self.temperature == 1 else _HOT_STEPS
-        self.fit, self.curvature = refine(start, self.noise.peak, steps)
+        self.fit, self.curvature = refine(start, self.noise.peak, steps, rough=self.narrow)
         self._simplified, self.simplifier.close_calls = False, []
         self.simplify()
