@@ -6,6 +6,7 @@ It needs the `benchmark` extra, and prints a Markdown table.
 """
 
 import argparse
+import multiprocessing
 from importlib import import_module
 from pathlib import Path
 
@@ -19,12 +20,23 @@ def line(row: dict) -> str:
     return f"| {' | '.join([row['path'], format(row['seconds'], '.3g'), *peer, row.get('accuracy', '')])} |"
 
 
+def show(topic: str, quick: bool) -> None:
+    for row in import_module(f"benchmarks.{topic}").run(quick):
+        print(line(row), flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("topics", nargs="*", default=TOPICS, help=", ".join(TOPICS))
     parser.add_argument("--quick", action="store_true", help="small inputs only")
     args = parser.parse_args()
-    print("| Path | Seconds | Peer, seconds | Ratio | Accuracy and memory |\n|---|---|---|---|---|")
+    print(
+        "| Path | Seconds | Peer, seconds | Ratio | Accuracy and memory |\n|---|---|---|---|---|", flush=True
+    )
     for topic in args.topics:
-        for row in import_module(f"benchmarks.{topic}").run(args.quick):
-            print(line(row), flush=True)
+        # A process to each, so that none inherits the heap and the caches of another.
+        process = multiprocessing.get_context("spawn").Process(target=show, args=(topic, args.quick))
+        process.start()
+        process.join()
+        if process.exitcode:
+            raise SystemExit(f"the topic {topic} failed")
