@@ -36,7 +36,8 @@ class Proposer:
         """Never offer these places again: if they come back, the joint fit has turned them down."""
         self._tried = np.vstack([self._tried, self.region.in_cells(taken.position)])
 
-    def _untried(self, returns: Returns) -> np.ndarray:
+    def untried(self, returns: Returns) -> np.ndarray:
+        """(return,) whether each lies away from the places that are remembered."""
         return cdist(self.region.in_cells(returns.position), self._tried).min(axis=1, initial=np.inf) > 0.4
 
     def offer(
@@ -72,7 +73,7 @@ class Proposer:
             source = np.append(source, np.full(len(option.returns), option.replaced[0]))
             doubtful[option.replaced] = True
         suspects = self.pattern.disguised(fit.returns)
-        suspects = suspects[self._untried(suspects)]
+        suspects = suspects[self.untried(suspects)]
         places = self.region.in_cells(fit.returns.position)
         paired = (cdist(places, places) < PAIR).sum(axis=1) > 1
         doubtful |= (odds[:count] < SURE) & ~paired
@@ -100,7 +101,7 @@ class Proposer:
         amplitude = np.sqrt(1.15 * peaks.energy / temperature / channels)[:, None] * np.ones(channels)
         rough = Evidence(places, amplitude, np.ones(len(places)))
         odds = replace(self.population, copolar=False).log_odds(rough)
-        wanted = np.flatnonzero(self._untried(places) & (odds > (_HOPELESS if temperature == 1 else 0)))
+        wanted = np.flatnonzero(self.untried(places) & (odds > (_HOPELESS if temperature == 1 else 0)))
         wanted = wanted[: max(_MOST_PEAKS, len(fit.returns) // 2)]
         points = places[wanted]
         if self.region.plane is None and (bright := np.count_nonzero(peaks.energy[wanted] > 3 * DETECTABLE)):

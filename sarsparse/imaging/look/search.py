@@ -31,7 +31,7 @@ _SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
 _MANY = 200  # returns beyond which that grows in step, since small doubts add up
 _QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
 _RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
-_REFUSALS = 3  # undone moves in a row that stop the search
+_REFUSALS = 3  # undone or repeated moves in a row that stop the search
 _HOT_STEPS, _COOL_STEPS = 5, 12  # of the joint fit in a round
 _SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
 
@@ -95,7 +95,7 @@ class _Search:
         self.surveyor = Surveyor(problem)
         self.simplifier = Simplifier(self.proposer.pattern, find_lines)
         self._simplified = True  # since the fit last changed
-        self._refusals = 0  # moves in a row that were undone
+        self._refusals = 0  # moves in a row that were undone or repeated
         self._relearned = 0  # times since returns were last taken
         self._whole: tuple[Problem, Surveyor] | None = None  # while the search is narrowed
 
@@ -182,9 +182,10 @@ class _Search:
         level = self.temperature * self.noise.at(before.returns.position).max(initial=1)
         if worse := self.fit.cost > before.cost + DEAREST * dropped * level:
             self.fit, self.curvature, self.simplifier.close_calls = before, curvature, []
+        circling = len(new) > 0 and not self.proposer.untried(new).any()  # rivals that swap back and forth
         if worse or self.temperature == 1:
             self.proposer.remember(new)
-        self._refusals = self._refusals + 1 if worse else 0
+        self._refusals = self._refusals + 1 if worse or circling else 0
 
     def _refit(self, start: Fit) -> None:
         steps = _COOL_STEPS if self.temperature == 1 else _HOT_STEPS
