@@ -14,7 +14,7 @@ from sarsparse.bayes.prior import Prior
 
 NOISE_FLOOR = 1e-14  # of ‖y‖², below which the residual energy is rounding error
 CANCELLATION = 10.0  # the most that a first guess lets the columns' own energy exceed that of their sum
-SINGULAR = 1e6  # the same ratio, beyond which a fit is not believed at all
+SINGULAR = 1e6  # one column's energy over the data's, beyond which a fit is not believed at all
 TOLERANCE = 0.03  # in the logarithm of each hyperparameter
 
 
@@ -45,8 +45,10 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
         amplitudes = problem.fit(paths).mean
         explained = (data.correlation[:, columns[paths]].conj() * amplitudes).real.sum(axis=2).T
         # Past the numerical rank of the columns, what a fit seems to explain is rounding error.
-        own = (np.abs(amplitudes) ** 2).sum(axis=2).T * data.column_energy.mean(axis=1)
-        sound = np.logical_and.accumulate((own <= SINGULAR * data.energy).all(axis=1))
+        largest = np.sqrt(SINGULAR * data.energy / data.column_energy.mean(axis=1))
+        sound = np.logical_and.accumulate(
+            (np.abs(amplitudes).max(axis=2, initial=0).T <= largest).all(axis=1)
+        )
         size = int(_evidence(data, explained[sound]).argmax())
         if 2 * size < depth or depth == longest:
             break

@@ -33,8 +33,10 @@ def test_the_sentra_has_scatterers_on_it(ph):
     assert on_it.mean() > 0.85
 
 
-def test_fbmp_on_the_dictionary_finds_the_top_hat(ph):
-    grid = ss.Grid((-16, 21, 0), (2, 2, 0), 0.04)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shift", [0, 1e-4, 2e-4])  # m; the columns are so alike that rounding matters
+def test_fbmp_on_the_dictionary_finds_the_top_hat(ph, shift):
+    grid = ss.Grid((-16 + shift, 21, 0), (2, 2, 0), 0.04)
     operator = ss.dictionary(ph, grid)
     strongest = abs(ss.fbmp(operator, operator.data).mean).argmax()
     assert operator.positions(strongest) == pytest.approx([-16, 21.03, 0], abs=0.08)
