@@ -46,9 +46,8 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
         explained = (data.correlation[:, columns[paths]].conj() * amplitudes).real.sum(axis=2).T
         # Past the numerical rank of the columns, what a fit seems to explain is rounding error.
         largest = np.sqrt(SINGULAR * data.energy / data.column_energy.mean(axis=1))
-        sound = np.logical_and.accumulate(
-            (np.abs(amplitudes).max(axis=2, initial=0).T <= largest).all(axis=1)
-        )
+        believable = largest >= np.abs(amplitudes).max(axis=2, initial=0).T
+        sound = np.logical_and.accumulate(believable.all(axis=1))
         size = int(_evidence(data, explained[sound]).argmax())
         if 2 * size < depth or depth == longest:
             break
