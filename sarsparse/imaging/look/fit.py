@@ -215,7 +215,7 @@ class Fit:
             table[lines, LENGTH] = table[lines, LENGTH].clip(1e-3, 2 * self.problem.response.spot.reach[1])
         table[:, SLOPE : CURVE + 1] = np.minimum(np.maximum(table[:, SLOPE : CURVE + 1], -3), 3)
         table[:, :3] = self.problem.region.confine(table[:, :3])
-        return type(self)(self.problem, Returns.from_table(table), terms)
+        return Fit(self.problem, Returns.from_table(table), terms)
 
 
 # The dear results that `Fit.under` carries over, and the changes to a problem that spoil each.

@@ -9,7 +9,7 @@ import numpy as np
 from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.returns import CURVE, SLOPE, Returns
-from sarsparse.imaging.look.survey import NoiseMap, temperature_for
+from sarsparse.imaging.look.survey import HOT, NoiseMap
 
 _FRACTIONS = 0.7 ** np.arange(20)  # of the largest plausible level
 _DECAYS = np.array([0, 1, 2, 3])  # variance falls as order to this power
@@ -100,5 +100,5 @@ def _bend_variances(fit: Fit, curvature: Curvature, noise: NoiseMap, hurdle: flo
         return _variances(score / crowd, precision / crowd, orders, _LARGEST_BENDS[index], bar)[0]
 
     # Until the strong returns are all in, slopes would only learn to stand in for the missing ones.
-    hot = temperature_for(noise.peak) > 1
+    hot = noise.peak > HOT
     return np.array([problem.bend_variance[0] if hot else max(learned(0), _LEAST_SLOPE**2), learned(1)])
