@@ -1,10 +1,12 @@
 """Fast single-precision sines and cosines."""
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
+
+from sarsparse._jit import inlined
 
 
-@njit(inline="always", fastmath=True, cache=True)
+@inlined
 def cos_sin(turns: float) -> tuple[float, float]:
     """cos and sin of 2π · turns for a float32 argument, to 1e-5, without branches."""
     x = turns - np.rint(turns)

@@ -3,22 +3,13 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
-# Infinite scores mark inadmissible supports, so the flags that assume finite values stay off. Callers
-# supply all memory: without reference counting, the kernels compile and run much faster.
-_OPTIONS: dict[str, Any] = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
-    "no_cfunc_wrapper": True,
-    "nogil": True,
-    "_nrt": False,
-}
-kernel = numba.njit(**_OPTIONS)
-_HELPER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-helper = numba.njit(**_HELPER_OPTIONS)  # for kernels to call, and never Python
+from sarsparse import _jit
+
+# Callers supply all memory: without reference counting, the kernels compile and run much faster.
+kernel = _jit.kernel(_nrt=False, no_cfunc_wrapper=True)
+helper = _jit.kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)  # never called by Python
 
 SMALLEST_PIVOT = 1e-14
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, void
+from numba import void
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sarsparse._jit import inlined, kernel
 from sarsparse._trig import cos_sin
 
-kernel: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 vector_operation: Any = intrinsic
 
 # (−j)ⁿ for each parity, n being the number of axes along which it is odd.
@@ -71,7 +71,7 @@ def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.n
                 _add_scaled(flat, corners[n] + i * plane + j * row, taps[0, i, n] * taps[1, j, n], line)
 
 
-@njit(inline="always", fastmath=True)
+@inlined
 def _butterflies(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> tuple:
     """Sums and differences along each axis of a 2 × 2 × 2 block."""
     a, b, c, d, e, f, g, h = a + b, a - b, c + d, c - d, e + f, e - f, g + h, g - h

@@ -4,11 +4,12 @@ A voxel's key is its offset in the flattened function, so that AᴴA[m, n] = spr
 offsets from 0 up are stored, since the others are their conjugates.
 """
 
-import numba
 import numpy as np
 
+from sarsparse._jit import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel
 def look_up(spread: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     """The block of AᴴA between two lists of keys."""
     for i in range(rows.size):
@@ -17,7 +18,7 @@ def look_up(spread: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.n
             out[i, j] = spread[offset] if offset >= 0 else spread[-offset].conjugate()
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def superpose(
     spread: np.ndarray, lines: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:

@@ -7,9 +7,9 @@ magnitude over polarizations are the scatterers (Austin, Ertin and Moses).
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.ndimage import maximum_filter, uniform_filter
 
+from sarsparse._jit import kernel
 from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.dictionary.voxels import Dictionary
 from sarsparse.grid import Grid
@@ -23,7 +23,7 @@ _PEAK_PENALTY = 0.02  # but at least this share of the largest correlation, sinc
 _LEAST_STRENGTH = 0.3  # of a listed peak with its neighbours, over λ
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _shrink(
     x: np.ndarray, ahead: np.ndarray, slope: np.ndarray, step: float, cut: float, momentum: float
 ) -> None:

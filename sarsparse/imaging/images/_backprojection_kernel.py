@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
+
+from sarsparse._jit import inlined, kernel
 
 TAPS = 8
 OVERSAMPLING = 2.25  # of a profile over its band, so that TAPS interpolate any part of it to −65 dB
@@ -50,7 +52,7 @@ def _weighted_sum(typing: Any, weights: Any, row: Any, samples: Any, first: Any)
     return types.complex64(weights, row, samples, first), generate
 
 
-@njit(inline="always")
+@inlined
 def _phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
     """cos and sin of 2π·turns for |turns| ≤ ½, from the half angle: quicker here than `_trig.cos_sin`."""
     f, square = np.float32, turns * turns
@@ -61,7 +63,7 @@ def _phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
     return cos * cos - sin * sin, f(2) * cos * sin
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nsz", "nnan", "ninf"}, error_model="numpy")
+@kernel
 def add_profiles(
     out: np.ndarray,
     along: np.ndarray,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sarsparse._jit import kernel
 from sarsparse._trig import cos_sin
-from sarsparse.dictionary._kernels import kernel
 
 
 @kernel

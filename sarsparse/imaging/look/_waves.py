@@ -11,15 +11,15 @@ cosine; so do two channels. Pulses, which run over all passes' nodes, are taken 
 """
 
 import numpy as np
-from numba import float32, njit
+from numba import float32
 
+from sarsparse._jit import inlined, kernel
 from sarsparse._trig import cos_sin
-from sarsparse.dictionary._kernels import kernel
 
 LANES = 32
 
 
-@njit(inline="always", fastmath=True)
+@inlined
 def _carrier(track: np.ndarray, point: np.ndarray, envelope: np.ndarray, out: np.ndarray) -> None:
     """A point's delay, m, and the cosine and sine of its wave at the band's middle, LANES of each."""
     u, v, w, phase = point[0], point[1], point[2], point[3]
