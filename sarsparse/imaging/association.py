@@ -22,6 +22,7 @@ STAY = 0.8  # prior of s
 PARALLEL = 2.0  # degrees within which two lines may be one
 _FREEDOM = 3.0  # degrees of freedom of a sighting's error
 _RETURNS = {2: 0.2, 4: 0.05}  # chance that a lost scatterer is back in a look up to so many steps on
+_REACHES = (0, 1, *_RETURNS)
 _FAR_RETURN = 0.003  # the same, for any look further on
 _SPLIT = 0.003  # chance that looks tell one scatterer as two rows; if one does, its neighbours often do
 _SHARED = 1 / 30  # error of a cluster's position that its looks share, in match radii
@@ -56,7 +57,7 @@ def associate(seen: Sightings) -> Clusters:
     count, precision = len(seen), np.linalg.inv(seen.covariance)
     clusters = Clusters(np.arange(count), seen.position, seen.covariance, np.ones(count), np.zeros(count))
     steps = seen.steps_apart
-    reaches = np.stack([np.packbits(steps <= most, axis=1) for most in (0, 1, *_RETURNS)], axis=1)[seen.look]
+    reaches = np.stack([np.packbits(steps <= most, axis=1) for most in _REACHES], axis=1)[seen.look]
     pairs = _neighbours(seen)
     while len(pairs):
         agreement, continues = _agreement(seen, clusters, reaches, pairs)
@@ -121,15 +122,28 @@ def _agreement(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(pair,) ln odds of each merge but for the terms in s, and whether one cluster continues the other."""
     first, second = pairs.T
-    spread = clusters.covariance + (_SHARED * seen.radius) ** 2 * np.eye(3)
-    fit = log_density(clusters.position[first] - clusters.position[second], spread[first] + spread[second])
+    fit = _fit(seen, clusters, first, second)
     common = np.bitwise_count(reaches[first] & reaches[second, :1]).sum(axis=2, dtype=int)
-    splits, continues = common[:, 0], (common[:, 0] == 0) & (common[:, 1] > 0)
-    returns = np.select(list(common[:, 2:].T > 0), list(_RETURNS.values()), _FAR_RETURN)
-    pattern = np.where(
-        splits > 0, np.log(_SPLIT / (1 - STAY) ** 2), ~continues * np.log(returns / (1 - STAY))
-    )
-    return fit - np.log(seen.density) + pattern, continues
+    return fit + _affinity(common > 0), (common[:, 0] == 0) & (common[:, 1] > 0)
+
+
+def _affinity(within: np.ndarray) -> np.ndarray:
+    """(pair,) ln affinity but for the terms in s, from whether each pair is `within` each of _REACHES."""
+    chances = [_SPLIT / (1 - STAY) ** 2, 1, *(chance / (1 - STAY) for chance in _RETURNS.values())]
+    return np.log(np.select(list(within.T), chances, _FAR_RETURN / (1 - STAY)))
+
+
+def pair_agreement(seen: Sightings, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(pair,) ln odds that two real sightings are of one scatterer, but for the terms in s."""
+    steps = seen.steps_apart[seen.look[first], seen.look[second]]
+    return _fit(seen, seen, first, second) + _affinity(steps[:, None] <= _REACHES)
+
+
+def _fit(seen: Sightings, places: Sightings | Clusters, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(pair,) ln Bayes factor for two `places` being one."""
+    spread = places.covariance + (_SHARED * seen.radius) ** 2 * np.eye(3)
+    offset = places.position[first] - places.position[second]
+    return log_density(offset, spread[first] + spread[second]) - np.log(seen.density)
 
 
 def _mutual_best(pairs: np.ndarray, odds: np.ndarray, count: int) -> np.ndarray:

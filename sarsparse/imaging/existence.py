@@ -1,31 +1,37 @@
 """How likely each cluster of sightings is to be a real scatterer.
 
-A row's odds are its look's likelihood ratio times that look's prior, so the ln odds of a cluster are
+A row's odds are its look's likelihood ratio times that look's prior, so the ln odds of a chain of rows are
 
     Σ ln odds of its rows + agreement + links · ln s + misses · ln(1 − s)
 
 where a link joins two neighbouring looks that both see it, and a miss is a neighbouring look that does not.
+A cluster's odds are the sum over all its chains, so a stray row cannot count against it.
+
 The chance s of staying in sight is learned from the cloud. Looks that share pulses or errors count for less
 than one each, and clusters whose rows are rivals for one return share that return's probability. A row
 above or below a cluster that its look missed may be that cluster, and counts for less. A sidelobe of a
 bright return stays in place from look to look too, so agreement is no evidence against that.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from sarsparse.imaging.association import STAY, Clusters, log_density
+from sarsparse.imaging.association import STAY, Clusters, log_density, pair_agreement
+from sarsparse.imaging.chains import Chains
 from sarsparse.imaging.sightings import Sightings
 
-_DOUBT = 0.3  # over its SNR: the chance that a row stands for an error of the model, however sure its look is
+_DOUBT = 0.3  # over its SNR: the chance that a row stands for an error of the model, however sure it is
 _CORRELATION = 0.1  # of the evidence of any two looks, through the errors that they share
 _MISLAID = 0.03  # chance that a look puts a scatterer on a height sidelobe, and does not list its true place
 _LEAP = 4.0  # to such a sidelobe, in match radii
 _LEAK = 0.015  # share of a return's power that errors of the radar may put beside it
 _LEAKERS = 8  # nearest rows that count
-_PRIOR_ROWS = 4.0  # weight of the prior of s
+_PRIOR_ROWS = 20.0  # weight of the prior of s
+_SURE_ROW = 0.1  # weight in s of a row that is certain, since s matters only to those in doubt
 _ROUNDS = 8
 
 
@@ -37,31 +43,53 @@ def effective_looks(looks: np.ndarray, overlap: float) -> np.ndarray:
 
 def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
     """(cluster,) probability that each is real."""
-    rivals = _rival_rows(seen)
-    nothing = 1 - seen.probability - np.bincount(rivals[0], seen.probability[rivals[1]], len(seen))
-    rows = clusters.total(np.ones(len(seen)))
+    rivals, rows = _rival_rows(seen), clusters.total(np.ones(len(seen)))
     links, misses = _links_and_misses(seen, clusters)
-    doubt = np.minimum(_DOUBT * 10 ** (-seen.snr_db / 10), _DOUBT)
-    row_odds = -np.log(np.maximum(nothing, doubt) / seen.probability + _mislaid(seen, clusters, misses))
-    worth = effective_looks(rows, seen.overlap)
-    per_row, per_link = worth / rows, (worth - 1) / np.maximum(rows - 1, 1)
-    over_noise = per_row * clusters.total(row_odds) + per_link * clusters.agreement
-    evidence = -np.logaddexp(-over_noise, -worth * _over_leaks(seen, clusters))
+    missed, worth = misses.sum(axis=1), effective_looks(rows, seen.overlap)
+    row_odds = -np.log(_against_rows(seen, rivals) + _mislaid(seen, clusters, misses))
+    over_noise = _over_noise(seen, clusters, row_odds, (worth - 1) / np.maximum(rows - 1, 1))
+    over_leaks = worth * _over_leaks(seen, clusters)
 
-    # What a cluster loses if a row of its own goes to a rival.
-    stake = row_odds + np.maximum(log_density(0 * seen.position, seen.covariance) - np.log(seen.density), 0)
-    costs = np.maximum(stake[rivals].min(axis=0), 0)
-    contests = coo_array((costs, tuple(clusters.label[rivals])), (len(clusters),) * 2)
-    contests.sum_duplicates()
-
-    missed = misses.sum(axis=1)
-    stay, doubtful = STAY, clusters.total(1.02 - seen.probability) / rows
+    stay, doubtful = STAY, clusters.total(1 + _SURE_ROW - seen.probability) / rows
     for _ in range(_ROUNDS):
-        odds = evidence + per_link * links * np.log(stay) + missed * np.log1p(-stay)
-        probability = _among_rivals(odds, contests)
+        # A look that shares pulses with one that sees a scatterer is the less likely to miss it.
+        link, miss = np.log(stay), np.log1p(-stay) + np.log1p(-seen.overlap) / 2
+        odds, member = over_noise(link, miss)
+        odds = -np.logaddexp(-odds, -(over_leaks + (worth - 1) * link + missed * miss))
+        probability = _among_rivals(odds, clusters.label[rivals], member[rivals].prod(axis=0))
         weight = probability * doubtful
         stay = (2 * links @ weight + _PRIOR_ROWS * STAY) / ((2 * links + missed) @ weight + _PRIOR_ROWS)
     return probability
+
+
+def _against_rows(seen: Sightings, rivals: np.ndarray) -> np.ndarray:
+    """(sighting,) odds that there is no return, as against the row.
+
+    Clutter and close neighbours are modelled less well than noise is, so they add to the doubt twice over.
+    """
+    nothing = 1 - seen.probability - np.bincount(rivals[0], seen.probability[rivals[1]], len(seen))
+    doubt = _DOUBT * np.minimum(seen.interference**2 * 10 ** (-seen.snr_db / 10), 1)
+    return np.maximum(nothing, doubt) / seen.probability
+
+
+def _over_noise(
+    seen: Sightings, clusters: Clusters, row_odds: np.ndarray, share: np.ndarray
+) -> Callable[[float, float], tuple[np.ndarray, np.ndarray]]:
+    """`Chains.summed` as a function of the ln chances of a link and of a miss.
+
+    Each row of a chain but one counts for the (cluster,) `share` of an independent look.
+    """
+    chains = Chains(seen, clusters)
+    earlier, later = chains.earlier, chains.later
+    share, steps = share[clusters.label[later]], seen.steps_apart[seen.look[earlier], seen.look[later]]
+    counted_twice = (1 - share) * (row_odds[earlier] + row_odds[later]) / 2
+    agreement = share * pair_agreement(seen, earlier, later) - counted_twice
+    # Each row is charged a miss for each look beside it, and a link takes back those that are none.
+    beside = (seen.steps_apart == 1).sum(axis=1)[seen.look] * ~seen.is_line
+    spared = np.select([steps == 0, steps == 1], [beside[later], 2 * ~seen.is_line[later]])
+    return lambda link, miss: chains.summed(
+        row_odds + beside * miss, agreement + (steps == 1) * share * link - spared * miss
+    )
 
 
 def _over_leaks(seen: Sightings, clusters: Clusters) -> np.ndarray:
@@ -107,8 +135,13 @@ def _mislaid(seen: Sightings, clusters: Clusters, misses: csr_array) -> np.ndarr
     return np.bincount(row, _MISLAID * density / seen.density, len(seen))
 
 
-def _among_rivals(odds: np.ndarray, contests: coo_array) -> np.ndarray:
-    """(cluster,) probabilities from ln `odds`. Both of a pair are real only at the ln cost in `contests`."""
+def _among_rivals(odds: np.ndarray, pairs: np.ndarray, clash: np.ndarray) -> np.ndarray:
+    """(cluster,) probabilities from ln `odds`.
+
+    (2, pair) clusters have rows that are rivals, and `clash` is the chance that both need those rows.
+    """
+    contests = coo_array((-np.log(1 - clash + 1e-15), tuple(pairs)), (len(odds),) * 2)
+    contests.sum_duplicates()
     own, rival = contests.coords
     # The factor by which a rival favours the absence of a cluster; rivals of one cluster exclude each other.
     against = np.logaddexp(0, odds[rival]) - np.logaddexp(0, odds[rival] - contests.data)

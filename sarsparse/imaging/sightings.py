@@ -28,6 +28,7 @@ class Sightings:
     probability: np.ndarray  # that the return is real, wherever it lies
     group: np.ndarray
     snr_db: np.ndarray
+    interference: np.ndarray  # variance of the amplitude, over that from noise alone; 1 or more
     slope: np.ndarray  # of ln amplitude across the look
     length: np.ndarray  # m; 0 for a point
     heading_deg: np.ndarray  # NaN for a point
@@ -82,6 +83,7 @@ def sightings_of(result: xr.Dataset) -> Sightings:
         probability[row],
         group=result["group"].values[row],
         snr_db=result["snr_db"].values[row],
+        interference=_interference(result)[source][row],
         slope=result["component_slope"].values[source][row],
         length=np.where(is_line, result["length"].values, 0)[row],
         heading_deg=np.where(is_line, result["heading_deg"].values, np.nan)[row],
@@ -93,6 +95,12 @@ def sightings_of(result: xr.Dataset) -> Sightings:
         radius=radius,
         density=_density(position[row], covariance[row], probability[row], radius) / len(azimuths),
     )
+
+
+def _interference(result: xr.Dataset) -> np.ndarray:
+    """(component,) the SNR over |amplitude|² / its variance, or 1 where no variance is stated."""
+    ratio = abs(result["component_amplitude"].values) / result["component_amplitude_sigma"].values
+    return np.fmax(10 ** (result["component_snr_db"].values / 10) / (ratio**2).mean(axis=1), 1)
 
 
 def _covariances(result: xr.Dataset, place: np.ndarray, radius: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Fusion of results made by hand, where every row's origin is known."""
 
 import json
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from scipy.stats import multivariate_t
 
 import sarsparse as ss
 from sarsparse.geometry import direction
-from sarsparse.imaging.association import log_density
+from sarsparse.imaging.association import associate, log_density
+from sarsparse.imaging.chains import Chains
 from sarsparse.imaging.fusion import fuse
 from sarsparse.imaging.result import join_looks, look_result
+from sarsparse.imaging.sightings import sightings_of
 
 XYZ = ["x", "y", "z"]
 USUAL = {"x": 0.0, "y": 0.0, "z": 1.0, "probability": 1.0, "sigma": 0.01, "snr_db": 30.0, "length": 0.0}
@@ -128,6 +131,32 @@ def test_agreement_raises_a_faint_scatterer_and_misses_lower_it():
 
 def test_a_sure_flash_in_one_look_is_kept():
     assert at_origin(track([5]))["probability"].item() > 0.9
+
+
+def test_stray_rows_beside_a_sure_flash_do_not_count_against_it():
+    flash = track([5], snr_db=15.0, sigma=0.03)
+    strays = track([3, 6, 8], probability=0.06, snr_db=8.0, sigma=0.06, z=1.1)
+    assert at_origin(flash + strays)["probability"].max() > at_origin(flash)["probability"].item() - 0.03
+
+
+@given(st.integers(0, 999))
+def test_the_sum_over_chains_is_that_over_every_subset(seed):
+    rng = np.random.default_rng(seed)
+    looks = rng.choice(np.arange(-4, 4), 6, replace=False) % 72  # through 0°
+    seen = sightings_of(make_result(track(looks) + track([1, 2], x=2.0), azimuths=range(0, 360, 5)))
+    clusters = associate(seen)
+    chains = Chains(seen, clusters)
+    members, links = rng.normal(0, 3, len(seen)), rng.normal(0, 3, len(chains.later))
+    odds, member = chains.summed(members, links)
+
+    link = dict(zip(zip(chains.earlier, chains.later, strict=True), links, strict=True))
+    for cluster, total in enumerate(np.exp(odds)):
+        rows = sorted(np.flatnonzero(clusters.label == cluster), key=lambda row: (seen.look[row] + 4) % 72)
+        subsets = [subset for size in range(len(rows)) for subset in combinations(rows, size + 1)]
+        weights = np.exp([sum(members[list(one)]) + sum(map(link.get, pairwise(one))) for one in subsets])
+        assert total == pytest.approx(weights.sum())
+        assert member[rows] == pytest.approx(weights @ [np.isin(rows, one) for one in subsets] / total)
+    assert len(odds) == 2
 
 
 def test_looks_that_share_pulses_count_for_less():
