@@ -1,7 +1,9 @@
 """Samples that stay in their files until they are asked for, and are not kept afterwards."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +18,7 @@ from sarsparse.io.checks import check_shape, signal_unit
 from sarsparse.io.files import Stamp, reading
 
 BLOCK_SAMPLES = 1 << 21  # read at a time
+_THREADS = 2  # that copy a large selection
 _SHORT_BUFFER = 256  # elements; with one longer than a pulse, NumPy copies the gain out for every sample
 
 
@@ -83,11 +86,31 @@ class _Stack(BackendArray):
         if out.size:
             owners = self.owners(pulses)
             edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(pulses)]
-            with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
-                np.setbufsize(_SHORT_BUFFER)  # until the block ends
-                for low, high in pairwise(edges):
-                    _copy(self.pieces[owners[low]], pulses[low:high] - owners[low], columns, out[low:high])
+            copies = [
+                partial(
+                    _copy, self.pieces[owners[low]], pulses[low:high] - owners[low], columns, out[low:high]
+                )
+                for low, high in pairwise(edges)
+            ]
+            _share_out(copies, min(out.size // BLOCK_SAMPLES, len(copies)))
         return out[tuple(0 if isinstance(index, int | np.integer) else slice(None) for index in key)]
+
+
+def _share_out(copies: Sequence[Callable[[], None]], batches: int) -> None:
+    """Make all the copies. Threads take on several `batches`, since little of that needs the interpreter."""
+
+    def make(batch: Sequence[Callable[[], None]]) -> None:
+        with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
+            np.setbufsize(_SHORT_BUFFER)  # until the block ends
+            for copy in batch:
+                copy()
+
+    if batches < 2:
+        make(copies)
+    else:
+        edges = np.linspace(0, len(copies), batches + 1).astype(int)
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(make, (copies[low:high] for low, high in pairwise(edges))))
 
 
 def _rising_if_empty(index: Any, size: int) -> Any:

@@ -33,6 +33,16 @@ def test_only_the_needed_samples_are_read_and_none_are_kept(clean, reads):
         assert len(reads) == 4 * repeat and all("az002" in path for path in reads)
 
 
+def test_threads_read_the_same_and_name_a_file_that_has_changed(clean, monkeypatch, tmp_path):
+    expected = ss.load(clean)["signal"].values
+    monkeypatch.setattr("sarsparse.io.lazy.BLOCK_SAMPLES", expected.size // 3)
+    ph = ss.load(shutil.copytree(clean, tmp_path / "data"))
+    np.testing.assert_array_equal(ph.compute()["signal"].values, expected)
+    os.utime(path := max(tmp_path.rglob("*.mat")), (0, 0))
+    with pytest.raises(ss.InputError, match=f"{path.name} has changed"):
+        ph.compute()
+
+
 def indexers(size):
     positions = st.integers(-size, size - 1)
     return positions | st.slices(size) | st.lists(positions, min_size=1, max_size=12)
