@@ -84,7 +84,7 @@ class Whitener:
 
 def _applied(in_range: np.ndarray, in_track: np.ndarray, factors: Factors) -> Factors:
     along = (in_track @ factors.in_track.view(np.float32)).view(np.complex64)
-    return Factors(_in_range(in_range, factors.in_range), along)
+    return Factors(_in_range(in_range, factors.in_range), along, factors.wander)
 
 
 def _in_range(matrix: np.ndarray, values: np.ndarray) -> np.ndarray:

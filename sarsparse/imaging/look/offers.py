@@ -21,6 +21,7 @@ _BROAD = 0.25  # breadth of a peak that may be a line
 _LEAST_PEAK = 5.0  # energy above the noise's mean that makes a peak worth a look
 _HOPELESS = -5.0  # ln odds of a candidate not worth weighing
 _MOST_PEAKS = 200  # in one round, or half as many as are fitted if that is more
+_MOST_RIVALS = 250  # likewise, or twice as many
 
 
 class Proposer:
@@ -63,7 +64,7 @@ class Proposer:
         hopeful = np.flatnonzero(odds > _HOPELESS / 2)
         rivals, of = height_rivals(fit, noise, sources[hopeful], hopeful < count, self.pattern, thorough)
         lead = self.population.log_odds(rivals) - np.maximum(odds[hopeful[of]], 0)
-        kept = np.argsort(-lead, kind="stable")[: min(np.count_nonzero(lead > _HOPELESS), _MOST_PEAKS)]
+        kept = _in_turns(of, lead)[: max(_MOST_RIVALS, 2 * count)]
         source = np.append(np.full(len(candidates), -1), hopeful[of[kept]])
         candidates += rivals.returns[kept]
 
@@ -111,3 +112,11 @@ class Proposer:
             apart = ~lines.covered(fit, proposed, points.position)
             return weigh(fit, noise, proposed, steps=1).returns + points[apart]
         return points
+
+
+def _in_turns(source: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    """The rivals that have hope, each source's best first: a return left with none would read as certain."""
+    order = np.lexsort([-lead, source])
+    order = order[lead[order] > _HOPELESS]
+    turn = np.arange(len(order)) - np.searchsorted(source[order], source[order])
+    return order[np.lexsort([-lead[order], turn])]

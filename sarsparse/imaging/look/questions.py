@@ -66,9 +66,11 @@ def questions(
     distance = np.sqrt(np.einsum("aij,aij->ij", gaps, gaps))
     np.fill_diagonal(distance, np.inf)
 
+    neighbourly = np.hypot(gaps[0], gaps[1]) < _NEIGHBOURHOOD  # at any height, for its sidelobes are strong
+
     def ask(kind: str, members: ArrayLike, options: Callable[[Question], list[Returns]]) -> Question:
         replaced = np.array(members)
-        near = distance[replaced].min(axis=0) < _NEIGHBOURHOOD
+        near = neighbourly[replaced].any(axis=0)
         near[replaced] = False
         return Question(fit, kind, replaced, near.nonzero()[0], options)
 

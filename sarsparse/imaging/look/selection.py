@@ -1,24 +1,21 @@
 """Ranking hypotheses: FBMP on a small dictionary of doubtful returns, candidates and their rivals.
 
-Returns beyond doubt stay out of the search. They and the calibration are integrated out, each free to
-move, so a candidate earns nothing for energy that a small change in them would explain as well.
+Returns beyond doubt stay out of the search.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sarsparse.bayes import Posterior, fbmp_gram
 from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.population import Evidence, Population, gaussian_penalty
 from sarsparse.imaging.look.returns import SHAPES, Returns
+from sarsparse.imaging.look.statistics import statistics
 from sarsparse.imaging.look.survey import NoiseMap
-from sarsparse.imaging.look.tile import Jacobian
 
 _APPROXIMATION = 1e-3  # error of the separable Gram matrix: no less than this of a candidate is new
 
@@ -100,9 +97,9 @@ def select(
     `temperature` raises the noise, to stand for strong returns that are not yet fitted well.
     """
     returns, opened = fit.returns[offer.doubtful] + offer.candidates, offer.doubtful.sum()
-    alone = opened + np.flatnonzero(~offer.replaces)
+    rivals, alone = opened + np.flatnonzero(offer.replaces), opened + np.flatnonzero(~offer.replaces)
     root = np.sqrt(fit.problem.precision)
-    plain, conditional = _statistics(fit, curvature, returns, offer.doubtful)
+    plain, conditional = statistics(fit, curvature, returns, offer.doubtful, rivals)
     conditional.gram[:, alone, alone] += _APPROXIMATION * plain.gram[:, alone, alone]
     level = noise.at(returns.position)
     level[offer.rivalries[:, 0]] = level[offer.rivalries[:, 1]]
@@ -128,36 +125,3 @@ def select(
     )
     correlation = plain.residual + np.matvec(plain.gram[:, :, :opened], amplitude[:opened].T)
     return Selection(offer.doubtful, columns, plain.gram, correlation, variance * scale**2, search)
-
-
-class _Statistics(NamedTuple):
-    gram: np.ndarray  # (channel, column, column)
-    residual: np.ndarray  # (channel, column) correlation with the fit's residual, over the noise
-
-
-def _statistics(
-    fit: Fit, curvature: Curvature, returns: Returns, doubtful: np.ndarray
-) -> tuple[_Statistics, _Statistics]:
-    """Those of the plain columns, and of what the sure part of the fit cannot absorb of them."""
-    problem = fit.problem
-    free = np.zeros(returns.table.shape, bool)
-    free[:, SHAPES:] = True
-    jacobian = Jacobian.of(problem, returns, free)
-    residual = (fit.correlate(returns)[..., 0] * np.sqrt(problem.precision)).T
-    plain = _Statistics(problem.products(jacobian.shielded), residual)
-
-    absorbed, pending = curvature.absorbed(returns, jacobian, doubtful, fit.descent)
-    return plain, _Statistics(_semidefinite(plain.gram - absorbed, plain.gram), residual - pending)
-
-
-def _semidefinite(gram: np.ndarray, plain: np.ndarray) -> np.ndarray:
-    """Mend what rounding and tiles leave of a Gram matrix. A row's error grows with its diagonal."""
-    own, whole = (matrix.diagonal(axis1=1, axis2=2).real for matrix in (gram, plain))
-    squares = np.maximum(own, 1e-6 * whole + 1e-30)[..., None]
-    gram = (gram * squares.mT + gram.conj().mT * squares) / (squares + squares.mT)
-    scale = np.sqrt(squares * squares.mT)
-    for channel, shape in enumerate(gram / scale):
-        if lapack.zpotrf(shape)[1]:
-            values, vectors = np.linalg.eigh(shape)
-            gram[channel] = (vectors * np.maximum(values, 0)) @ vectors.conj().T * scale[channel]
-    return gram

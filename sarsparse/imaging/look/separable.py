@@ -4,6 +4,10 @@
 
 It turns a Gram matrix into the elementwise product of two small ones. Inner products between responses only
 steer the fit and weigh close rivals, so estimates carry none of its error.
+
+Passes climb and sink each in its own way, which no product describes. That parts returns at different
+heights a little, so their inner products are shrunk. Height sidelobes would otherwise seem to cancel
+exactly, and huge amplitudes on them to explain the residual.
 """
 
 from dataclasses import dataclass
@@ -26,10 +30,21 @@ class Factors:
 
     in_range: np.ndarray  # (frequency · pass, column) complex64
     in_track: np.ndarray  # (node, column) complex64
+    wander: np.ndarray  # (return,) float32: w times the rms wavenumber along it that the factors leave out
 
     def products(self, other: "Factors") -> tuple[np.ndarray, np.ndarray]:
         """Inner products of the range factors with the other's, and of the track factors."""
-        return _products(self.in_range, other.in_range), _products(self.in_track, other.in_track)
+        in_range = _products(self.in_range, other.in_range)
+        if in_range.size:
+            variants = in_range.shape[1] // len(other.wander)
+            by_return = in_range.reshape(-1, len(self.wander), variants, len(other.wander))
+            by_return *= _coherence(self.wander[:, None, None] - other.wander)
+        return in_range, _products(self.in_track, other.in_track)
+
+
+def _coherence(wander: np.ndarray) -> np.ndarray:
+    """What is left of an inner product by a random phase of this rms, rad."""
+    return 1 / (1 + wander**2 / 2)
 
 
 def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -55,6 +70,8 @@ class Separable:
         self._track_sights = stack.sights.mean(axis=0)
         self._track_waves = carrier * (self._track_sights - middle.mean(axis=0))
         self._track_weights = np.sqrt(power.sum(axis=0) / power.sum()).astype(np.float32)
+        left_out = carrier * (stack.sights[..., 2] - middle[:, 2:]) - self._track_waves[:, 2]
+        self._wander = np.sqrt(np.average(left_out**2, weights=power))
         self.bends = np.array([part.time, part.time**2 - 1 / 3]).mean(axis=1).T  # (node, 2)
         # What each variant multiplies the plain factor by.
         in_range = [np.ones(len(self.range_waves)), *(1j * self.range_waves.T[::2])]
@@ -78,12 +95,14 @@ class Separable:
             more = [in_track[:, 0, lines] * flash for flash in flashes[1:] if variants[1] > 1]
             in_track[..., lines] *= flashes[0][:, None]
         in_range, in_track = in_range.reshape(len(in_range), -1), in_track.reshape(len(in_track), -1)
-        return Factors(in_range, np.hstack([in_track, *more]) if more else in_track)
+        wander = (self._wander * offsets[2]).astype(np.float32)
+        return Factors(in_range, np.hstack([in_track, *more]) if more else in_track, wander)
 
     def dots(self, plain: Factors, others: Factors) -> np.ndarray:
         """(return, 4) inner products with the others, of each response and of its slopes by u, v and w."""
         in_range = (plain.in_range * others.in_range.conj()).T @ self._range_scales
         in_track = (plain.in_track * others.in_track.conj()).T @ self._track_scales
+        in_range *= _coherence(plain.wander - others.wander)[:, None]
         return (in_range[:, _RANGE_VARIANT[:4]] * in_track[:, _TRACK_VARIANT[:4]]).conj()
 
     def _flashes(self, lines: Returns) -> np.ndarray:
