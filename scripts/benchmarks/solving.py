@@ -94,15 +94,18 @@ def on_grid():
     yield {"path": "ss.reconstruct, the same", "seconds": timed(lambda: ss.reconstruct(ph, grid))[0], **peer}
 
 
-def from_files(name, family, baseline):
-    ph, truth = make(family, 0)
+def from_files(name, family):
+    """L1 is timed just before and just after, since the speed of a shared machine drifts."""
+    (ph, truth), look = make(family, 0), make(FAMILIES["car"], 0)[0]
     with tempfile.TemporaryDirectory() as scratch:
         data, out = Path(scratch, "data"), Path(scratch, "out")
         ss.write_gotcha(ph, data)
         del ph
         os.sync()  # or the writing would go on beside the run
         box = ("--center", *BOX.center, "--size", *BOX.size)
+        before = l1_seconds(look, BOX)
         seconds, megabytes = measure("reconstruct", data, *box, "--out", out)
+        baseline = (before + l1_seconds(look, BOX)) / 2
         table = pd.read_csv(out / ("fused.csv" if family.span > 5 else "scatterers.csv"))
     return {
         "path": f"sarsparse reconstruct, {name}, files to report",
@@ -119,7 +122,7 @@ def run(quick: bool = False) -> Iterator[dict]:
     baseline = np.mean([l1_seconds(make(car, seed)[0], BOX) for seed in range(1 if quick else 3)])
     yield looks("car", car, seeds=5, memory=True) | {"peer": "L1, solving alone", "peer_seconds": baseline}
     yield looks("field", FAMILIES["field"])
-    yield from_files("one car look", car, baseline)
+    yield from_files("one car look", car)
     if "SARSPARSE_DATA" in os.environ:
         ph, box = (
             ss.load(Path(os.environ["SARSPARSE_DATA"], "gotcha")).load(),
@@ -132,7 +135,7 @@ def run(quick: bool = False) -> Iterator[dict]:
     if quick:
         return
     yield from on_grid()
-    yield from_files("the circle", CIRCLE, baseline)
+    yield from_files("the circle", CIRCLE)
     yield looks(
         "car, 10× the pulses", replace(car, radar=ss.Radar(pulses_per_degree=1180)), seeds=1, memory=True
     )
