@@ -8,18 +8,18 @@ import numpy as np
 
 from sarsparse._trig import phasor
 from sarsparse.imaging.look.fit import Fit
-from sarsparse.imaging.look.population import SHORTEST_LINE
 from sarsparse.imaging.look.returns import HEADING, LENGTH, Returns
 
 _STEP = 0.25  # cells between the ends that are tried
 _FURTHEST = 32  # cells from a seed to an end
+_TELLING = 3.25  # cells: in a crowd, a few points often pass for a line shorter than this
 _FLASHES = np.linspace(-1, 1, 61)  # the times that are tried
 
 
-def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
+def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88, shortest: float = _TELLING) -> Returns:
     """The lines that explain the residual round `seeds`, which are points and strongest first.
 
-    A line must explain the share `faithful` of the energy along its length.
+    A line must explain the share `faithful` of the energy along its length, and span `shortest` cells.
     """
     region, spot = fit.problem.region, fit.problem.response.spot
     profiles = np.concatenate([sums.sum(axis=2) for sums in fit.pulse_sums(seeds)], axis=2)
@@ -42,7 +42,7 @@ def propose_lines(fit: Fit, seeds: Returns, faithful: float = 0.88) -> Returns:
         energy = (abs(profile @ echo.conj()) ** 2).sum() / (weights @ abs(echo) ** 2)
         margin = int(0.75 / _STEP)
         along = _STEP * (abs(image[:, max(start - margin, 0) : end + margin]) ** 2).sum()
-        if length >= SHORTEST_LINE and energy > faithful * along:
+        if length >= shortest and energy > faithful * along:
             lines += _line(fit, seed, middle, length, _FLASHES[flash])
     return lines
 

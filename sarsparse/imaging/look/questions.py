@@ -17,7 +17,7 @@ from sarsparse.imaging.look.candidates import weigh
 from sarsparse.imaging.look.descent import refine
 from sarsparse.imaging.look.fit import Fit
 from sarsparse.imaging.look.heights import HeightPattern
-from sarsparse.imaging.look.population import DETECTABLE, SURE
+from sarsparse.imaging.look.population import DETECTABLE, SHORTEST_LINE, SURE
 from sarsparse.imaging.look.returns import Returns
 from sarsparse.imaging.look.survey import HOT, NoiseMap
 
@@ -108,7 +108,9 @@ def _rows(returns: Returns, gaps: np.ndarray) -> list[tuple[int, ...]]:
         for label in np.flatnonzero(np.bincount(labels, 1 + returns.is_line) > 2):
             members = np.flatnonzero(labels == label)
             powers = np.linalg.svdvals(returns.amplitude[members]) ** 2
-            if powers[0] > _ALIKE * powers.sum() or len(members) >= _LONG_ROW:
+            # In a crowd, a few points often make a rough row by chance.
+            telling = links is neat or returns.is_line[members].any()
+            if (telling and powers[0] > _ALIKE * powers.sum()) or len(members) >= _LONG_ROW:
                 rows.add(tuple(members.tolist()))
     return sorted(rows)
 
@@ -146,7 +148,8 @@ def _rebuilt(noise: NoiseMap, question: Question, row: Returns, kept: Returns) -
     seed = row.power.argmax() if row.is_line.any() else np.argsort(row.position[:, 1])[len(row) // 2]
     # Long rows do not come about by chance, so a rough line is worth fitting to them.
     long = len(row) >= _LONG_ROW or row.is_line.any()
-    if not len(line := lines.propose_lines(fit, places[[int(seed)]], faithful=0.4 if long else 0.75)):
+    demands = {"faithful": 0.4} if long else {"faithful": 0.75, "shortest": SHORTEST_LINE}
+    if not len(line := lines.propose_lines(fit, places[[int(seed)]], **demands)):
         return []
     option = weigh(fit, noise, line, steps=1).returns
     for _ in range(min(len(row) - 2, max(len(row) // 4, 2))):
