@@ -21,7 +21,7 @@ _BROAD = 0.25  # breadth of a peak that may be a line
 _LEAST_PEAK = 5.0  # energy above the noise's mean that makes a peak worth a look
 _HOPELESS = -5.0  # ln odds of a candidate not worth weighing
 _MOST_PEAKS = 200  # in one round, or half as many as are fitted if that is more
-_MOST_RIVALS = 250  # likewise, or twice as many
+_MOST_RIVALS = 250  # likewise, or as many as are fitted
 
 
 class Proposer:
@@ -64,7 +64,7 @@ class Proposer:
         hopeful = np.flatnonzero(odds > _HOPELESS / 2)
         rivals, of = height_rivals(fit, noise, sources[hopeful], hopeful < count, self.pattern, thorough)
         lead = self.population.log_odds(rivals) - np.maximum(odds[hopeful[of]], 0)
-        kept = _in_turns(of, lead)[: max(_MOST_RIVALS, 2 * count)]
+        kept = _in_turns(of, lead)[: max(_MOST_RIVALS, count)]
         source = np.append(np.full(len(candidates), -1), hopeful[of[kept]])
         candidates += rivals.returns[kept]
 

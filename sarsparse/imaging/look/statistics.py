@@ -7,7 +7,7 @@ for energy that a small change in them would explain as well.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh, lapack
 
 from sarsparse.imaging.look.curvature import Curvature
 from sarsparse.imaging.look.fit import Fit
@@ -97,6 +97,6 @@ def _semidefinite(gram: np.ndarray, plain: np.ndarray) -> np.ndarray:
     scale = np.sqrt(squares * squares.mT)
     for channel, shape in enumerate(gram / scale):
         if lapack.zpotrf(shape)[1]:
-            values, vectors = np.linalg.eigh(shape)
-            gram[channel] = (vectors * np.maximum(values, 0)) @ vectors.conj().T * scale[channel]
+            values, vectors = eigh(shape, subset_by_value=(-np.inf, 0))
+            gram[channel] -= (vectors * values) @ vectors.conj().T * scale[channel]
     return gram
