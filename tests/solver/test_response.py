@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import sarsparse as ss
 from sarsparse.dictionary.spotlight import spotlight
 from sarsparse.imaging.look.curvature import Curvature
+from sarsparse.imaging.look.descent import _lower
 from sarsparse.imaging.look.fit import Fit, Problem
 from sarsparse.imaging.look.noise import Ground, Whitener
 from sarsparse.imaging.look.region import Region
@@ -90,6 +91,13 @@ def test_descent_is_the_slope_of_the_cost(fit):
     steps = steps_of(fit)
     measured = [(fit.stepped(-step).cost - fit.stepped(step).cost) / 2 for step in steps]
     assert steps @ fit.descent == pytest.approx(measured, abs=0.01 * np.abs(measured).max())
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_wild_step_in_the_gains_is_cut_short(fit):
+    step = np.zeros_like(fit.descent)
+    step[-len(fit.active) :] = fit.descent[-len(fit.active) :]
+    assert _lower(fit, 1e3 * step / abs(step).max()).cost < fit.cost
 
 
 def test_separable_normal_matrix_is_near_the_exact_one(fit):

@@ -8,6 +8,7 @@ from sarsparse.imaging.look.survey import temperature_for
 
 _SLACK = (0.02, 0.1)  # nats a return that a fit may leave ungained, and a rough one
 _RETRIES = 4
+_GAIN_STEP = 2.0  # nepers or radians: the most that a calibration term moves at once
 _STALE = 0.2  # change in the returns, as `_changes` measures it, that calls for a new normal matrix
 _CAUTION = 0.07  # residual that a return is taken to lie in, over the amplitude of the strongest peak
 
@@ -71,6 +72,7 @@ class _Stepper:
 
 def _lower(fit: Fit, step: np.ndarray) -> Fit | None:
     """The fit after `step`, shortened until it lowers the cost."""
+    step = step / abs(step[len(step) - len(fit.active) :] / _GAIN_STEP).max(initial=1)
     for _ in range(_RETRIES):
         trial, slope = fit.stepped(step), step @ fit.descent
         if trial.cost < fit.cost:
