@@ -41,6 +41,7 @@ FAMILIES = {
     "field": FIELD,
     "empty": replace(FIELD, count=0),
     "three-pass": Family(radar=ss.Radar(elevations=(43.0, 44.1, 45.7))),
+    "two-pass": Family(radar=ss.Radar(elevations=(43.0, 44.6))),
     "ku-hh": Family(
         radar=ss.Radar((16e9, 16.9e9), elevations=(30, 30.3, 30.9, 31.2, 31.8), polarizations=("HH",))
     ),
