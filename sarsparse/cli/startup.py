@@ -14,8 +14,6 @@ def started(command: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]
     """`arguments`, with any number of `workers` replaced by the processes, which last to the end."""
     # If xarray is there already, another program has called this one, and the process is its own.
     fresh, local = "xarray" not in sys.modules, not arguments.get("scheduler")
-    if fresh and local:
-        _hide_dask()
     if not (local and "workers" in arguments):
         yield arguments
         return
@@ -27,14 +25,7 @@ def started(command: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]
         yield arguments | {"workers": workers}
 
 
-def _hide_dask() -> None:
-    """Where Dask is installed, xarray imports it just to tell its arrays from others, and there are none."""
-    hidden: dict[str, Any] = {"dask": None, "distributed": None}
-    sys.modules.update(hidden)
-
-
 def _prepare_worker(command: str, number: int) -> None:
-    _hide_dask()
     lasting_import("sarsparse.imaging.reconstruct")
     if number == 0 and command != "spotlight":  # it has time to spare now, and none at the end
         lasting_import("sarsparse.render.outputs")
