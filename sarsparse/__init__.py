@@ -1,9 +1,7 @@
 """3D scatterers with calibrated probabilities from multi-pass circular SAR phase history."""
 
-import sys
 from contextlib import suppress
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from sarsparse._machine import provide_caches
@@ -18,27 +16,28 @@ _HOMES = {
     "pairwise_error_bound": "bayes",
     "support_separation": "bayes",
     "demo_data": "demo_scene",
-    "dictionaries": "dictionary.voxels",
-    "dictionary": "dictionary.voxels",
-    "measurements": "dictionary.voxels",
+    "dictionaries": "spotlight.dictionary",
+    "dictionary": "spotlight.dictionary",
+    "measurements": "spotlight.dictionary",
     "InputError": "errors",
+    "fuse": "fusion.cloud",
     "Grid": "grid",
-    "calibrate": "imaging.calibration",
-    "ambiguities": "imaging.findings.ambiguity",
-    "probability_in": "imaging.findings.query",
-    "cloud_table": "imaging.findings.tables",
-    "scatterer_table": "imaging.findings.tables",
-    "backproject": "imaging.images.backprojection",
-    "height_confusion": "imaging.images.psf",
-    "point_spread": "imaging.images.psf",
-    "image": "imaging.images.wide_angle",
-    "draw_scenes": "imaging.predict",
-    "predict": "imaging.predict",
-    "NoHeightWarning": "imaging.reconstruct",
-    "reconstruct": "imaging.reconstruct",
-    "reconstruct_targets": "imaging.reconstruct",
-    "spotlight_targets": "imaging.reconstruct",
-    "spotlights": "imaging.reconstruct",
+    "calibrate": "pipeline.calibration",
+    "ambiguities": "results.ambiguity",
+    "probability_in": "results.query",
+    "cloud_table": "results.tables",
+    "scatterer_table": "results.tables",
+    "backproject": "imaging.backprojection",
+    "height_confusion": "imaging.psf",
+    "point_spread": "imaging.psf",
+    "image": "imaging.wide_angle",
+    "draw_scenes": "pipeline.predict",
+    "predict": "pipeline.predict",
+    "NoHeightWarning": "pipeline.reconstruct",
+    "reconstruct": "pipeline.reconstruct",
+    "reconstruct_targets": "pipeline.reconstruct",
+    "spotlight_targets": "pipeline.reconstruct",
+    "spotlights": "pipeline.reconstruct",
     "from_arrays": "io.arrays",
     "write_gotcha": "io.gotcha_writer",
     "load": "io.loader",
@@ -51,30 +50,24 @@ _HOMES = {
     "write_cloud": "render.outputs",
     "write_outputs": "render.outputs",
     "report": "render.page",
-    "Clutter": "simulate",
-    "Radar": "simulate",
-    "SystemErrors": "simulate",
-    "simulate": "simulate",
+    "Clutter": "simulator",
+    "Radar": "simulator",
+    "SystemErrors": "simulator",
+    "simulate": "simulator",
 }
 __all__ = sorted(_HOMES)
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'sarsparse' has no attribute {name!r}")
-        home = f"sarsparse.{_HOMES[name]}"
-        return import_module(f"{home}.plot") if name == "plot" else getattr(import_module(home), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the module `dictionary` must not hide the function of that name.
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        return __all__
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sarsparse' has no attribute {name!r}")
+    home = f"sarsparse.{_HOMES[name]}"
+    return import_module(f"{home}.plot") if name == "plot" else getattr(import_module(home), name)
 
 
-sys.modules[__name__].__class__ = _Package
+def __dir__() -> list[str]:
+    return __all__
+
+
 with suppress(OSError):  # with no temporary folder either, whatever needs no cache still works
     provide_caches()

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.grid import Grid
-from sarsparse.simulate import Radar, simulate
+from sarsparse.simulator import Radar, simulate
 
 # Gotcha's band and passes, sampled for an unambiguous scene of 20 m.
 RADAR = Radar(samples=84, pulses_per_degree=17)

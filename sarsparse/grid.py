@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sarsparse.errors import InputError
 
+AXES = ["x", "y", "z"]
 MAX_VOXELS = 300_000_000
 
 Triple = tuple[float, float, float]

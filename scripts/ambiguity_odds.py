@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 import sarsparse as ss
-from sarsparse.imaging.findings.ambiguity import find_ambiguities
+from sarsparse.results.ambiguity import find_ambiguities
 
 RADAR = ss.Radar(samples=64, pulses_per_degree=13, elevations=(43.0, 43.66, 44.26, 44.93, 45.54))
 GRID = ss.Grid(center=(0, 0, 0.8), size=(3, 8, 1.6))

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 
 import sarsparse as ss
 from sarsparse import demo_scene
-from sarsparse.imaging.fusion import fuse
+from sarsparse.fusion.cloud import fuse
 
 SCENES = ["faint", "overlap", "errors", "overlap-errors", "car"]
 RADAR = ss.Radar(samples=64, pulses_per_degree=13)

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 import sarsparse as ss
 from sarsparse.cli import main
-from sarsparse.imaging.result import VARIABLES
+from sarsparse.results.schema import VARIABLES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,18 +6,27 @@ from pathlib import Path
 import pytest
 
 import sarsparse
+import sarsparse.imaging
 
 ROOT = Path(sarsparse.__file__).parent
 LAYERS = [
     {"cli", "__main__"},
-    {"render"},
+    {"render", "estimator"},
+    {"pipeline"},
+    {"analysis"},
+    {"fusion"},
+    {"results"},
+    {"inference"},
+    {"model"},
     {"imaging"},
-    {"io", "dictionary"},
+    {"spotlight"},
+    {"io"},
     {"bayes"},
 ]  # then the data model
-HOMES = {"matplotlib": "render", "plotly": "render", "click": "cli", "rich": "cli"}
-PEERS = {"sklearn", "pylops", "fastsar"}
-MODULES = sorted(path.relative_to(ROOT).with_suffix("") for path in ROOT.rglob("*.py"))
+HOMES = {"matplotlib": "render", "plotly": "render", "click": "cli", "rich": "cli", "sklearn": "estimator"}
+PEERS = {"pylops", "pysusie", "fastsar"}
+ALIASES = {Path("imaging/fusion")}  # released names of what lives higher up
+MODULES = sorted({path.relative_to(ROOT).with_suffix("") for path in ROOT.rglob("*.py")} - ALIASES)
 
 
 def depth(part):
@@ -43,4 +52,15 @@ def test_imports_point_down(module):
             assert rest, "the whole package reaches every layer"
             other = rest[0] if len(rest) > 1 else sarsparse._HOMES.get(rest[0], rest[0]).split(".")[0]
             assert depth(other) >= depth(own), f"{own} imports {other}"
-            assert {own, other} != {"io", "dictionary"}
+
+
+def test_every_package_has_a_layer():
+    assert {module.parts[0] for module in MODULES if len(module.parts) > 1} <= set().union(*LAYERS)
+
+
+def test_no_module_hides_a_public_name():
+    assert not {module.parts[0] for module in MODULES} & set(sarsparse.__all__)
+
+
+def test_the_released_name_of_fuse_works():
+    assert sarsparse.imaging.fusion.fuse is sarsparse.fuse

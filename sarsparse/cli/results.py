@@ -12,14 +12,14 @@ import xarray as xr
 from sarsparse._machine import lasting_import
 from sarsparse.cli.folders import UNFINISHED, Output, folder_names
 from sarsparse.cli.terminal import print_notes, progress_bar, say
-from sarsparse.imaging.findings.tables import TIERS, has_probabilities, overview
-from sarsparse.imaging.findings.wording import counted
-from sarsparse.imaging.reconstruct import NoHeightWarning, reconstruct_targets
-from sarsparse.imaging.runs.scheduling import Job, Work, run_jobs
-from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.netcdf import save
 from sarsparse.io.targets import Target
+from sarsparse.pipeline.reconstruct import NoHeightWarning, reconstruct_targets
+from sarsparse.pipeline.scheduling import Job, Work, run_jobs
+from sarsparse.pipeline.workers import Workers
 from sarsparse.render.names import INDEX_NAMES, OUTPUT_NAMES
+from sarsparse.results.tables import TIERS, has_probabilities, overview
+from sarsparse.results.wording import counted
 
 RESULT_NAMES = ("result.nc", *OUTPUT_NAMES)
 _OUTPUTS = "sarsparse.render.outputs"  # imported late, so that a refusal does not wait for matplotlib

@@ -17,7 +17,7 @@ def started(command: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]
     if not (local and "workers" in arguments):
         yield arguments
         return
-    from sarsparse.imaging.runs.workers import Workers
+    from sarsparse.pipeline.workers import Workers
 
     with Workers(arguments["workers"], partial(_prepare_worker, command)) as workers:
         if fresh:
@@ -26,6 +26,6 @@ def started(command: str, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]
 
 
 def _prepare_worker(command: str, number: int) -> None:
-    lasting_import("sarsparse.imaging.reconstruct")
+    lasting_import("sarsparse.pipeline.reconstruct")
     if number == 0 and command != "spotlight":  # it has time to spare now, and none at the end
         lasting_import("sarsparse.render.outputs")

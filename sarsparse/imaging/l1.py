@@ -10,10 +10,9 @@ import numpy as np
 from scipy.ndimage import maximum_filter, uniform_filter
 
 from sarsparse._jit import kernel
-from sarsparse.dictionary.spotlight import Spotlight
-from sarsparse.dictionary.voxels import Dictionary
-from sarsparse.grid import Grid
-from sarsparse.imaging.result import AXES
+from sarsparse.grid import AXES, Grid
+from sarsparse.spotlight.dictionary import Dictionary
+from sarsparse.spotlight.samples import Spotlight
 
 ITERATIONS = 200
 POWER_STEPS = 8  # to find the step size

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sarsparse.dictionary.imager import Imager
-from sarsparse.dictionary.spotlight import Spotlight
 from sarsparse.grid import Grid
+from sarsparse.spotlight.imager import Imager
+from sarsparse.spotlight.samples import Spotlight
 
 _MOST_PIXELS = 400  # along an axis
 _MOST_VOXELS = 4e6

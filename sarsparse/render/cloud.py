@@ -14,11 +14,11 @@ from mpl_toolkits.mplot3d import Axes3D
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.findings.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
-from sarsparse.imaging.result import AXES
+from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, view_images, view_names
+from sarsparse.results.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
 
 _INK = "#39424a"
 _THINNEST = 0.08  # of the longest edge: the least thickness at which a box is drawn

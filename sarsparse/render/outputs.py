@@ -9,15 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.findings.ambiguity import find_ambiguities, tabulate
-from sarsparse.imaging.findings.tables import cloud_table, is_fused, overview, scatterer_table
-from sarsparse.imaging.result import AXES
+from sarsparse.grid import AXES
 from sarsparse.io.clouds import write_las, write_ply
 from sarsparse.io.files import PathLike, atomic, refuse_existing
 from sarsparse.io.spreadsheets import write_csv
 from sarsparse.render.cloud import cloud_figure
 from sarsparse.render.page import write_page, write_report
 from sarsparse.render.style import ICONS
+from sarsparse.results.ambiguity import find_ambiguities, tabulate
+from sarsparse.results.tables import cloud_table, is_fused, overview, scatterer_table
 
 _CLOUD_WRITERS = {".ply": write_ply, ".las": write_las}
 

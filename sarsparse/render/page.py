@@ -8,12 +8,12 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.findings.ambiguity import Ambiguity, find_ambiguities
-from sarsparse.imaging.findings.wording import counted, percent
 from sarsparse.io.files import PathLike, atomic, reading
 from sarsparse.render.mesh import Mesh, as_mesh
 from sarsparse.render.page_data import page_data
 from sarsparse.render.page_text import page_text
+from sarsparse.results.ambiguity import Ambiguity, find_ambiguities
+from sarsparse.results.wording import counted, percent
 
 _SIGNATURE = b'<meta name="generator" content="sarsparse report">'
 

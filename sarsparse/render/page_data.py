@@ -10,9 +10,6 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
-from sarsparse.imaging.findings.ambiguity import Ambiguity, fused_probabilities
-from sarsparse.imaging.findings.hypotheses import ranked_hypotheses
-from sarsparse.imaging.findings.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 from sarsparse.render.images import VIEWS
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import (
@@ -24,6 +21,9 @@ from sarsparse.render.style import (
     view_images,
     view_names,
 )
+from sarsparse.results.ambiguity import Ambiguity, fused_probabilities
+from sarsparse.results.hypotheses import ranked_hypotheses
+from sarsparse.results.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 
 MOST_AMBIGUITIES = 1000  # the table has them all
 MOST_HYPOTHESES = 10  # of a look

@@ -8,11 +8,11 @@ import xarray as xr
 
 from sarsparse import __version__
 from sarsparse.geometry import wrap_degrees
-from sarsparse.imaging.findings.ambiguity import Ambiguity
-from sarsparse.imaging.findings.tables import TIERS, has_probabilities, is_flat, overview, settings
-from sarsparse.imaging.findings.wording import listed, percent
-from sarsparse.imaging.result import LISTED
 from sarsparse.phase_history import wavenumber
+from sarsparse.results.ambiguity import Ambiguity
+from sarsparse.results.schema import LISTED
+from sarsparse.results.tables import TIERS, has_probabilities, is_flat, overview, settings
+from sarsparse.results.wording import listed, percent
 
 Fact = tuple[str, str]  # name and value
 _DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even aperture's

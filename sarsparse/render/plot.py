@@ -12,13 +12,13 @@ from matplotlib.ticker import PercentFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.findings.hypotheses import ranked_hypotheses
-from sarsparse.imaging.findings.tables import box, check_result, has_probabilities, look_place
-from sarsparse.imaging.images.psf import check_point_spread
+from sarsparse.imaging.psf import check_point_spread
 from sarsparse.render.cloud import draw_cloud
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import as_mesh
 from sarsparse.render.style import LAYER_TITLES, SCALES, view_images, view_names
+from sarsparse.results.hypotheses import ranked_hypotheses
+from sarsparse.results.tables import box, check_result, has_probabilities, look_place
 
 __all__ = ["comparison", "hypotheses", "point_cloud", "point_spread"]
 

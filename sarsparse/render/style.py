@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.imaging.findings.tables import box, half_lines
-from sarsparse.imaging.result import AXES
+from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, db_limits, views_of
 from sarsparse.render.mesh import Mesh
+from sarsparse.results.tables import box, half_lines
 
 
 class Icon(NamedTuple):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sarsparse.imaging.footprint import Plan, footprint, goes_round
+from sarsparse.fusion.footprint import Plan, footprint, goes_round
 
 SIZES = {"length": 4.4, "width": 1.8}
 

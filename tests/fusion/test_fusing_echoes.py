@@ -24,7 +24,7 @@ def test_a_flash_that_straddles_two_looks_is_one_line(flash):
     np.testing.assert_allclose([found.x, found.y, found.z], [0.2, 0.1, 0.3], atol=0.03)
 
 
-@pytest.mark.filterwarnings("ignore::sarsparse.imaging.reconstruct.NoHeightWarning")
+@pytest.mark.filterwarnings("ignore::sarsparse.pipeline.reconstruct.NoHeightWarning")
 def test_one_pass_follows_a_raised_scatterer_through_its_layover():
     radar = ss.Radar(samples=48, pulses_per_degree=10, elevations=(45.0,))
     result = ss.reconstruct(ss.simulate(SCENE, radar, (0, 40)), GRID, workers=1)

@@ -12,12 +12,12 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_t
 
 import sarsparse as ss
+from sarsparse.fusion.association import associate, log_density
+from sarsparse.fusion.chains import Chains
+from sarsparse.fusion.cloud import fuse
+from sarsparse.fusion.sightings import sightings_of
 from sarsparse.geometry import direction
-from sarsparse.imaging.association import associate, log_density
-from sarsparse.imaging.chains import Chains
-from sarsparse.imaging.fusion import fuse
-from sarsparse.imaging.result import join_looks, look_result
-from sarsparse.imaging.sightings import sightings_of
+from sarsparse.results.schema import join_looks, look_result
 
 XYZ = ["x", "y", "z"]
 USUAL = {"x": 0.0, "y": 0.0, "z": 1.0, "probability": 1.0, "sigma": 0.01, "snr_db": 30.0, "length": 0.0}

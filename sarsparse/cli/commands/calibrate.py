@@ -7,9 +7,9 @@ from sarsparse.cli.folders import Output
 from sarsparse.cli.inputs import Data
 from sarsparse.cli.terminal import progress_bar, say
 from sarsparse.grid import Triple
-from sarsparse.imaging.calibration import calibrate
-from sarsparse.imaging.findings.wording import counted
 from sarsparse.io.netcdf import save
+from sarsparse.pipeline.calibration import calibrate
+from sarsparse.results.wording import counted
 
 
 def run(

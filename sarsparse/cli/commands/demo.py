@@ -6,8 +6,8 @@ from pathlib import Path
 from sarsparse.cli.results import RESULT_NAMES, ResultFolder
 from sarsparse.cli.terminal import say
 from sarsparse.demo_scene import demo_data
-from sarsparse.imaging.runs.workers import Workers
 from sarsparse.io.targets import Target
+from sarsparse.pipeline.workers import Workers
 
 
 def run(out: Path | None, overwrite: bool, azimuth: tuple[float, float] | None, workers: Workers) -> None:

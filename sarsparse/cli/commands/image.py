@@ -8,9 +8,9 @@ from sarsparse._machine import lasting_import
 from sarsparse.cli.folders import Output
 from sarsparse.cli.inputs import Boxes, Data
 from sarsparse.cli.terminal import print_notes, progress_bar, say
-from sarsparse.imaging.images.wide_angle import image
-from sarsparse.imaging.runs.notes import gaps
+from sarsparse.imaging.wide_angle import image
 from sarsparse.io.netcdf import save
+from sarsparse.pipeline.notes import gaps
 
 IMAGE_NAMES = ("image.nc", "image.png", "looks.gif")
 _DRAWING = "sarsparse.render.images"  # imported late, so that a refusal does not wait for matplotlib

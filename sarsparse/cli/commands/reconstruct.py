@@ -5,9 +5,9 @@ from typing import Any
 
 from sarsparse.cli.inputs import Boxes, Data, cluster
 from sarsparse.cli.results import ResultFolder
-from sarsparse.imaging.runs.sources import saved_target
 from sarsparse.io.files import reading
 from sarsparse.io.netcdf import read_netcdf
+from sarsparse.pipeline.sources import saved_target
 
 
 def run(

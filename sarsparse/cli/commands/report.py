@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from sarsparse.cli.terminal import say
-from sarsparse.imaging.findings.tables import check_result
 from sarsparse.io.files import reading
 from sarsparse.io.netcdf import read_netcdf
 from sarsparse.render.page import report
+from sarsparse.results.tables import check_result
 
 
 def run(result: Path, out: Path | None, mesh: Path | None) -> None:

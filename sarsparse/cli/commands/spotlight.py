@@ -6,8 +6,8 @@ from typing import Any
 from sarsparse.cli.folders import Output, folder_names
 from sarsparse.cli.inputs import Boxes, Data, cluster
 from sarsparse.cli.terminal import print_notes, progress_bar, say
-from sarsparse.imaging.reconstruct import spotlight_targets
 from sarsparse.io.netcdf import save
+from sarsparse.pipeline.reconstruct import spotlight_targets
 
 
 def run(data: Data, boxes: Boxes, out: Path, overwrite: bool, scheduler: str | None, **options: Any) -> None:

@@ -1,0 +1,1 @@
+"""Many looks into one target. `cloud.fuse` is the way in."""

@@ -1,0 +1,152 @@
+"""The looks of a result, fused without phase into one cloud with a point for each scatterer."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.special import expit, logit
+
+from sarsparse.fusion.association import Clusters, associate
+from sarsparse.fusion.existence import effective_looks, existence
+from sarsparse.fusion.footprint import Plan, footprint, goes_round
+from sarsparse.fusion.line_ends import Columns, hosts, joined_ends
+from sarsparse.fusion.sightings import Sightings, sightings_of
+from sarsparse.geometry import wrap_degrees
+from sarsparse.grid import AXES
+from sarsparse.inference.posterior import scattered
+from sarsparse.results.schema import LISTED, VARIABLES, described, named_bounce
+from sarsparse.results.tables import box, check_result, half_lines, has_probabilities
+
+
+def fuse(result: xr.Dataset) -> xr.Dataset:
+    """`result` with the `fused_…` variables and, if its looks go round the target, the `footprint_…` ones.
+
+    A result of one look has nothing to fuse, and is returned as it is.
+    """
+    check_result(result)
+    if result.sizes["look"] < 2:
+        return result
+    seen = sightings_of(result)
+    cloud, point, plan = _cloud(result, seen) if len(seen) else _empty_cloud()
+    values: dict[str, Any] = {f"fused_{name}": column for name, column in cloud.items()}
+    values["fused_point"] = point[np.argsort(seen.row)]
+    if goes_round(seen.azimuths):
+        values |= footprint(plan)
+    earlier = [name for name in result if str(name).startswith(("fused_", "footprint_"))]
+    added = {name: described(name, values[name]) for name in VARIABLES if name in values}
+    return result.drop_vars(earlier).assign(added)
+
+
+def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
+    kinds = {"fused_bounce": "U4", "fused_looks": "int"}
+    names = [name for name, (dims, *_) in VARIABLES.items() if dims == ("point",)]
+    cloud = {name.removeprefix("fused_"): np.empty(0, kinds.get(name, "float")) for name in names}
+    return cloud, np.empty(0, int), Plan(cloud["x"], cloud["x"], cloud["x"], 0.0)
+
+
+def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Plan]:
+    """The columns of the listed points, the point of each sighting, and the cloud seen from above."""
+    clusters = associate(seen)
+    real = existence(seen, clusters) if has_probabilities(result) else np.ones(len(clusters))
+    rows = clusters.total(np.ones(len(seen)))
+    share = effective_looks(rows, seen.overlap) / rows  # of an independent look, for each of its rows
+    clusters = replace(clusters, covariance=clusters.covariance / share[:, None, None])
+    strongest = clusters.best(seen.snr_db + 10 * np.log10(seen.probability * clusters.weight))
+    shape = {"snr_db": seen.snr_db[strongest], **_line_shapes(result, seen, clusters, share)}
+    clusters, shape = joined_ends(seen, clusters, shape)
+    host = hosts(seen, clusters, shape, real > 0.5)
+    cloud = {
+        **_places(result, seen, clusters, real, seen.place[strongest]),
+        **shape,
+        **_persistence(seen, clusters),
+        "bounce": _bounce(result["odd_probability"].values[seen.row], clusters, share),
+        "azimuth_deg": result["azimuth_deg"].values[seen.row[strongest]],
+    }
+
+    order = np.lexsort([-cloud["snr_db"], -cloud["probability"].round(3)])
+    order = order[(cloud["probability"][order] >= LISTED) & (host[order] == order)]
+    point = np.full(len(clusters), -1)
+    point[order] = np.arange(len(order))
+    cloud = {name: column[order] for name, column in cloud.items()}
+    plan = _plan(result, seen, cloud, clusters.position[order], clusters.covariance[order], real[order])
+    return cloud, point[host[clusters.label]], plan
+
+
+def _places(
+    result: xr.Dataset, seen: Sightings, clusters: Clusters, real: np.ndarray, look: np.ndarray
+) -> Columns:
+    """Position, its errors, and the probability of being `real` and within the match radius of it."""
+    position, covariance = _on_plane(result, seen, clusters, look)
+    sigma, probability = np.full(position.shape, np.nan), real
+    if has_probabilities(result):
+        variance, errors = np.einsum("kii->ki", covariance), scattered(0 * position, covariance)
+        np.sqrt(variance, out=sigma, where=variance > 0)
+        probability = real * (np.vecdot(errors, errors) < seen.radius**2).mean(axis=1)
+    return {
+        **dict(zip(AXES, np.clip(position, *box(result)).T, strict=True)),
+        **{f"sigma_{axis}": column for axis, column in zip(AXES, sigma.T, strict=True)},
+        "probability": probability,
+    }
+
+
+def _on_plane(
+    result: xr.Dataset, seen: Sightings, clusters: Clusters, look: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and covariances. A cluster that no look gave a height goes where `look` lays it over."""
+    planes, normal = result["plane_z"].values, result["look_frame"].values[look, 2]
+    flat = clusters.total(np.isnan(planes)[seen.place]) == 0
+    slide = normal / normal[:, 2:] * flat[:, None]
+    projection = np.eye(3) - slide[:, :, None] * [0, 0, 1]
+    rise = np.nan_to_num(planes[look]) - clusters.position[:, 2]
+    covariance = projection @ clusters.covariance @ projection.swapaxes(1, 2)
+    return clusters.position + slide * rise[:, None], covariance
+
+
+def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarray:
+    votes = np.nan_to_num(logit(np.clip(odd, 0.01, 0.99))) * clusters.weight
+    return named_bounce(expit(share * clusters.total(votes)))
+
+
+def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:
+    """Length and heading, as the means of the looks' weighted by precision."""
+    shapes = {}
+    for name in ("length", "heading_deg"):
+        values = getattr(seen, name)
+        precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0) * seen.is_line
+        lead, total = values[clusters.best(precision)], clusters.total(precision)
+        offset = wrap_degrees(values - lead[clusters.label], 180)  # headings wrap, and lengths are near
+        variance = 1 / np.where(total > 0, total, np.nan)
+        shapes[name] = lead + np.nan_to_num(clusters.total(precision * offset) * variance)
+        shapes[f"sigma_{name}"] = np.sqrt(variance / share)
+    return shapes | {"heading_deg": shapes["heading_deg"] % 180}
+
+
+def _persistence(seen: Sightings, clusters: Clusters) -> Columns:
+    """How many looks saw each cluster, and the degrees of azimuth that they cover."""
+    cluster, look = np.divmod(np.unique(clusters.label * len(seen.azimuths) + seen.look), len(seen.azimuths))
+    looks = np.bincount(cluster)
+    following = np.arange(1, len(look) + 1)
+    following[looks.cumsum() - 1] -= looks
+    to_next = 360 - (seen.azimuths[look] - seen.azimuths[look[following]]) % 360
+    return {"looks": looks, "persistence_deg": np.bincount(cluster, np.minimum(to_next, seen.width))}
+
+
+def _plan(
+    result: xr.Dataset,
+    seen: Sightings,
+    cloud: Columns,
+    position: np.ndarray,
+    covariance: np.ndarray,
+    real: np.ndarray,
+) -> Plan:
+    """The cloud from above, free of layover where several looks allow. A line counts as points along it."""
+    counts = np.ceil(cloud["length"] / (4 * seen.radius)).astype(int) + 1
+    owner = np.repeat(np.arange(len(counts)), counts)
+    along = (
+        2 * (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) / np.maximum(counts - 1, 1)[owner] - 1
+    )
+    places = position[owner] + along[:, None] * half_lines(cloud["length"], cloud["heading_deg"])[owner]
+    sigma = np.sqrt((covariance[:, 0, 0] + covariance[:, 1, 1]) / 2)
+    area = np.prod(np.ptp(box(result), axis=0)[:2] + 2 * seen.radius)
+    return Plan(places[:, :2] @ [1, 1j], sigma[owner], real[owner], float(area))

@@ -1,0 +1,1 @@
+"""Moves: each proposes scatterers to remove and to add."""

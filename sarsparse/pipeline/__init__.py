@@ -1,0 +1,1 @@
+"""The jobs that users call, and the runs that do them look by look."""

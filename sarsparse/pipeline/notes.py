@@ -1,0 +1,102 @@
+"""Sentences that the user of a result must see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import xarray as xr
+from scipy.spatial.distance import pdist
+
+from sarsparse.errors import InputError
+from sarsparse.geometry import Look
+from sarsparse.io.selection import passes_in_words
+from sarsparse.io.summary import coverage_gaps
+from sarsparse.results.wording import counted
+
+_MOST_NAMED = 8  # looks in a sentence
+_ROUND = 2.0  # cells within which scatterers count toward a crowd
+_CROWDED = 0.16  # `crowding` beyond which simulated looks come out wrong
+
+
+@contextmanager
+def naming(target: str) -> Iterator[None]:
+    """Put the name of the target, if it has one, in front of an error."""
+    try:
+        yield
+    except InputError as error:
+        if not target:
+            raise
+        raise InputError(f"target {target!r}: {error}") from None
+
+
+def gaps(ph: xr.Dataset) -> list[str]:
+    """What the data lacks."""
+    missing = coverage_gaps(ph)
+    return [f"Missing from the data: {'; '.join(missing)}."] if missing else []
+
+
+def dead_pulses(ph: xr.Dataset, dead: np.ndarray) -> list[str]:
+    """How many of the (pulse,) flags `dead` are set, and in which passes."""
+    if not dead.any():
+        return []
+    passes = passes_in_words(np.unique(ph["pass_id"].values[dead]).tolist())
+    return [f"Left out for being zero or not a number: {counted(int(dead.sum()), 'pulse')} of {passes}."]
+
+
+def about_look(look: Look, remark: str) -> str:
+    """A sentence with the look, by number and azimuth, for its subject."""
+    span = f"{look.start:.1f}–{(look.start + look.width) % 360 or 360:.1f}°"
+    return f"Look {look.index} (azimuth {span}) {remark}."
+
+
+def no_height(result: xr.Dataset) -> list[str]:
+    """That looks were solved on a plane."""
+    planes = result["plane_z"].values
+    flat = np.isfinite(planes)
+    if not flat.any():
+        return []
+    where = "" if flat.all() else f" in {_looks(result, flat)}"
+    return [
+        f"The data holds no height{where}, since that takes several passes at different elevations. "
+        f"Scatterers{' there' if where else ''} were placed on the plane z = {planes[flat][0]:g} m, and "
+        "those that stand above it appear nearer the radar."
+    ]
+
+
+def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
+    """What came up in the solving."""
+    said = no_height(result)
+    if (unsettled := ~result["settled"].values).any():
+        said.append(
+            f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
+            "and probabilities are less reliable."
+        )
+    if (crowded := crowding(result) > _CROWDED).any():
+        said.append(
+            f"In {_looks(result, crowded)} more scatterers share each range and cross-range than the passes "
+            "can tell apart: heights may be wrong there, and probabilities too high."
+        )
+    if not calibrated and np.isfinite(result["channel_phase"].values).any():
+        said.append(
+            "Without a calibration the phase between HH and VV is known only modulo 180°. The branch nearer "
+            "zero was taken; if the radar's is the other, odd and even bounce are swapped."
+        )
+    return said
+
+
+def crowding(result: xr.Dataset) -> np.ndarray:
+    """(look,) scatterers round each one, to a cell of range and cross-range and a pass; 0 without height."""
+    position, owner = result["component_position"].values, result["component_look"].values
+    likely, density = result["component_inclusion"].values >= 0.5, []
+    names = "look", "look_frame", "resolution", "pass_used", "plane_z"
+    for look, frame, cell, passes, plane in zip(*(result[name].values for name in names), strict=True):
+        places = position[likely & (owner == look)] @ frame[:2].T / cell[:2]
+        others = 2 * np.count_nonzero(pdist(places) < _ROUND) / max(len(places), 1)
+        density.append(np.isnan(plane) * others / (np.pi * _ROUND**2) / passes.sum())
+    return np.array(density)
+
+
+def _looks(result: xr.Dataset, chosen: np.ndarray) -> str:
+    numbers = result["look"].values[chosen].tolist()
+    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
+    return f"look{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"

@@ -1,0 +1,88 @@
+"""From the spotlight of one look to its result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.grid import Grid
+from sarsparse.imaging.l1 import solve_l1
+from sarsparse.imaging.views import views
+from sarsparse.inference.search import solve
+from sarsparse.model.region import Region
+from sarsparse.pipeline.calibration import apply, height_error
+from sarsparse.pipeline.summary import PLACES, match_radius, summarise
+from sarsparse.results.schema import LookResult, look_result
+from sarsparse.spotlight.samples import Spotlight
+
+METHODS = ("fbmp", "l1")
+
+
+@dataclass(frozen=True)
+class Solver:
+    """How each look is solved.
+
+    Attributes:
+        method: "fbmp", or "l1" for the field's usual method, which gives no probabilities.
+        lines: whether line reflectors are sought as well as points.
+        self_calibrate: whether passband, pulse and pass gains are fitted where the evidence asks for them.
+        l1_penalty: λ as a share of the largest correlation. None sets it from the noise.
+    """
+
+    method: str = "fbmp"
+    lines: bool = True
+    self_calibrate: bool = True
+    l1_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if self.l1_penalty is not None and not 0 < self.l1_penalty < 1:
+            raise InputError(f"l1_penalty must lie between 0 and 1, not {self.l1_penalty}")
+
+
+def solve_look(
+    index: int,
+    spot: Spotlight,
+    grid: Grid,
+    shown: Grid,
+    solver: Solver,
+    calibration: xr.Dataset | None = None,
+) -> LookResult:
+    """The result of look number `index` for the box of `grid`, with its views on `shown`."""
+    view, passes, plane = spot.view, spot.pass_ids, Region.around(spot, grid).plane
+    of_pass, of_band = np.zeros((len(spot.polarizations), len(passes))), np.zeros(len(PLACES))
+    if calibration is not None:
+        spot, of_pass, of_band = apply(calibration, spot)
+    if solver.method == "l1":
+        values, residual = solve_l1(spot, grid.flattened(plane), solver.l1_penalty)
+    else:
+        solution = solve(spot, grid, solver.lines, solver.self_calibrate, calibration is not None)
+        values, residual = summarise(solution, grid), solution.fit.residual
+        if calibration is not None:
+            values["shared_sigma_z"] = np.hypot(values["shared_sigma_z"], height_error(calibration, spot))
+    values = {
+        "look_index": np.full(len(values["x"]), index),
+        "azimuth_deg": np.full(len(values["x"]), view.azimuth),
+        **values,
+        "component_look": np.full(len(values["component_group"]), index),
+        "rival_look": np.full(len(values["rival_group"]), index),
+        "band_gain": (values.get("band_gain", 0) + np.tile(of_band, (len(passes), 1))).astype(np.complex64),
+        "track_gain": (values.get("track_gain", 0 * PLACES) + of_pass[..., None]).astype(np.complex64),
+        "plane_z": np.nan if plane is None else plane,
+        "look_azimuth": view.azimuth,
+        "look_elevation": view.elevation,
+        "look_frame": view.frame,
+        "look_range": spot.standoff,
+        "look_wavenumber": view.wavenumber,
+        "resolution": view.resolution,
+        "match_radius": match_radius(spot),
+        "pass_used": np.ones(len(passes), bool),
+        "dead_pulses": spot.dead_pulses,
+        **views(spot, residual, shown),
+    }
+    axes = {f"view_{name}": axis for name, axis in zip("xyz", shown.axes, strict=True)}
+    return look_result(
+        index, values, {"polarization": list(spot.polarizations), "pass_id": passes, "place": PLACES, **axes}
+    )

@@ -1,0 +1,108 @@
+"""A result as flat tables, and the few facts about it that every table and picture needs."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sarsparse.errors import InputError
+from sarsparse.grid import AXES
+from sarsparse.results.schema import CSV_COLUMNS, LISTED
+
+TIERS = {"certain": 1 - LISTED, "likely": 0.5, "doubtful": 0.0}  # the least probability of each
+
+
+def check_result(result: Any) -> None:
+    """Refuse anything but a result of `reconstruct`."""
+    if not (isinstance(result, xr.Dataset) and "rival_group" in result and "settings" in result.attrs):
+        raise InputError("expected a result of sarsparse.reconstruct, or one read by sarsparse.read_netcdf")
+
+
+def settings(result: xr.Dataset) -> dict[str, Any]:
+    """The options of the run."""
+    return json.loads(result.attrs["settings"])
+
+
+def has_probabilities(result: xr.Dataset) -> bool:
+    """False for the L1 method, whose rows all read 1."""
+    return settings(result)["method"] != "l1"
+
+
+def is_fused(result: xr.Dataset) -> bool:
+    """Whether several looks were joined into one cloud."""
+    return "fused_x" in result
+
+
+def box(result: xr.Dataset) -> np.ndarray:
+    """(2, 3) lowest and highest corner of the box, m. It is flat where no look holds height."""
+    chosen, planes = settings(result), result["plane_z"].values
+    corners = chosen["center"] + np.outer([-0.5, 0.5], chosen["size"])
+    if np.isfinite(planes).all():
+        corners[:, 2] = planes[0]
+    return corners
+
+
+def is_flat(result: xr.Dataset) -> bool:
+    """Whether every scatterer is at one height."""
+    return not np.ptp(box(result)[:, 2])
+
+
+def look_place(result: xr.Dataset, look: int | None) -> int:
+    """Position along the look dimension of look number `look`. None stands for the only one."""
+    numbers = result["look"].values.tolist()
+    if look is None and len(numbers) == 1:
+        return 0
+    if look not in numbers:
+        raise InputError(f"look must be one of the result's looks, {numbers[0]} to {numbers[-1]}, not {look}")
+    return numbers.index(look)
+
+
+def scatterer_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each candidate scatterer and look, as in scatterers.csv."""
+    check_result(result)
+    return pd.DataFrame(
+        {name: result["look_index" if name == "look" else name].values for name in CSV_COLUMNS}
+    )
+
+
+def cloud_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each scatterer: the fused cloud of several looks, or else the rows of the only one."""
+    check_result(result)
+    if not is_fused(result):
+        return scatterer_table(result)
+    return pd.DataFrame(
+        {
+            str(name).removeprefix("fused_"): variable.values
+            for name, variable in result.data_vars.items()
+            if variable.dims == ("point",)
+        }
+    )
+
+
+def tiers(probability: np.ndarray) -> np.ndarray:
+    """The name in `TIERS` of each probability."""
+    return np.select([probability >= least for least in TIERS.values()], list(TIERS), "")
+
+
+def half_lines(length: np.ndarray, heading_deg: np.ndarray) -> np.ndarray:
+    """(scatterer, 3) steps from the middle of each line to one end, m; zero for points."""
+    heading = np.radians(np.nan_to_num(heading_deg))
+    return np.stack([np.cos(heading), np.sin(heading), 0 * heading], -1) * np.nan_to_num(length)[:, None] / 2
+
+
+def overview(result: xr.Dataset) -> dict[str, Any]:
+    """One target in a few numbers. The L1 method leaves the counts by probability blank."""
+    cloud = cloud_table(result)
+    names = tiers(cloud["probability"].to_numpy())
+    counts = {tier: int((names == tier).sum()) if has_probabilities(result) else np.nan for tier in TIERS}
+    return {
+        **dict(zip(AXES, settings(result)["center"], strict=True)),
+        "looks": result.sizes["look"],
+        "scatterers": len(cloud),
+        **counts,
+        "lines": int((cloud["length"] > 0).sum()),
+        "explained": float(np.median(result["explained"].values)),
+        **{str(name): result[name].item() for name in result if str(name).startswith("footprint_")},
+    }
