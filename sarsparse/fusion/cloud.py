@@ -24,7 +24,7 @@ def fuse(result: xr.Dataset) -> xr.Dataset:
 
     A result of one look has nothing to fuse, and is returned as it is.
     """
-    check_result(result)
+    result = check_result(result)
     if result.sizes["look"] < 2:
         return result
     seen = sightings_of(result)

@@ -17,7 +17,6 @@ _OVERHANG = 1.25  # half-looks from a look's middle beyond which it says nothing
 
 
 def _box(result: xr.Dataset) -> Grid:
-    check_result(result)
     return Grid(settings(result)["center"], settings(result)["size"])
 
 
@@ -27,6 +26,7 @@ def predict(result: xr.Dataset, ph: xr.Dataset) -> xr.Dataset:
     Only the pulses and frequencies of `ph` are used, so they may be ones that the fit never saw. Each
     pulse is predicted by its nearest look. The model holds the box and the returns just round it.
     """
+    result = check_result(result)
     center, outline = np.array(_box(result).center), Outline.of(ph)
     frames = result["look_frame"].values
     sights = unit(outline.antenna - center)
@@ -97,6 +97,7 @@ def draw_scenes(result: xr.Dataset, count: int = 1, seed: int = 0) -> pd.DataFra
         for each polarization. The rows of one draw and look are a scene for `simulate`. Groups are drawn
         independently of each other, and so are the errors of their members.
     """
+    result = check_result(result)
     box, rng = _box(result), np.random.default_rng(seed)
     group, members = result["rival_group"].values, result["rival_members"].values
     # Probabilities sum to one in each group, so a group's rivals tile one unit of their running sum.

@@ -107,6 +107,7 @@ class TargetRun:
             "versions": _versions(),
             "settings": json.dumps(self._settings),
             "notes": "\n".join(said),
+            "solved_looks": result.sizes["look"],
             "resumed_looks": self._resumed,
         }
         return fuse(result)

@@ -18,7 +18,9 @@ from sarsparse.geometry import Aperture
 from sarsparse.pipeline.checkpoints import digest
 from sarsparse.spotlight.samples import Spotlight, Stack
 
-VERSION = 1  # raise it when a field of Spotlight changes its meaning
+VERSION = (
+    1  # if a field of Spotlight changes its name or meaning, raise it and convert older files in `unpack`
+)
 VERSION_ATTRIBUTE = "spotlight_version"
 
 
@@ -37,13 +39,16 @@ def flatten(item: Spotlight | Aperture | Stack) -> Iterator[tuple[str, np.ndarra
 
 
 def _build(kind: type, columns: Mapping[str, Iterator[np.ndarray]]) -> Any:
-    """The inverse of `flatten`."""
+    """The inverse of `flatten`. A field that is newer than the file keeps its default."""
     values: dict[str, Any] = {}
     for field in fields(kind):
         if field.name == "view":
             values["view"] = _build(Aperture, columns)
             continue
-        array = next(columns[f"{kind.__name__.lower()}_{field.name}"])
+        name = f"{kind.__name__.lower()}_{field.name}"
+        if name not in columns:
+            continue
+        array = next(columns[name])
         if field.name == "stacks":
             values["stacks"] = tuple(_build(Stack, columns) for _ in range(int(array)))
         elif field.name == "polarizations":

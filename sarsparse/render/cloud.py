@@ -17,7 +17,7 @@ from sarsparse.errors import InputError
 from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import Mesh
-from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, view_images, view_names
+from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, layer_title, view_images, view_names
 from sarsparse.results.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
 
 _INK = "#39424a"
@@ -148,6 +148,6 @@ def cloud_figure(result: xr.Dataset) -> Figure:
     if scale := draw_cloud(result, figure.add_axes((0.375, -0.02, 0.51, 0.95), projection="3d"), color):
         figure.colorbar(scale, figure.add_axes((0.94, 0.28, 0.008, 0.4)), label=SCALES[color].label)
     title = "Scatterers, weighted by probability" if has_probabilities(result) else "Scatterers found by L1"
-    for across, words in ((middle, "Backprojection"), (0.63, title)):
+    for across, words in ((middle, layer_title(result, "backprojection")), (0.63, title)):
         figure.text(across, 0.93, words, ha="center", size="x-large", color=_INK)
     return figure

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
+from sarsparse.fusion.queries import with_own_cloud
 from sarsparse.grid import AXES
 from sarsparse.io.clouds import write_las, write_ply
 from sarsparse.io.files import PathLike, atomic, refuse_existing
@@ -27,6 +28,7 @@ def write_outputs(result: xr.Dataset, folder: PathLike) -> None:
 
     A result of one look has no fused.csv, and removes an earlier one.
     """
+    result = with_own_cloud(result)
     out, found = Path(folder).expanduser(), find_ambiguities(result)
     write_csv(scatterer_table(result), out / "scatterers.csv")
     if is_fused(result):
@@ -46,7 +48,7 @@ def write_cloud(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> 
     Each scatterer has probability, snr_db, length, heading_deg and bounce: 1 odd, 2 even, 0 not told.
     Its colour shows the bounce, and pales with doubt.
     """
-    target, cloud = Path(path).expanduser(), cloud_table(result)
+    target, cloud = Path(path).expanduser(), cloud_table(with_own_cloud(result))
     if target.suffix.lower() not in _CLOUD_WRITERS:
         raise InputError(f"{target} must end in {' or '.join(_CLOUD_WRITERS)}")
     if not overwrite:
@@ -75,7 +77,8 @@ def write_index(results: Mapping[str, xr.Dataset], links: Mapping[str, PathLike]
     if not results:
         raise InputError("an index needs at least one target")
     out, targets, tables = Path(folder).expanduser(), [], []
-    for name, result in results.items():
+    for name, given in results.items():
+        result = with_own_cloud(given)
         targets.append({"target": name, **overview(result), "ambiguities": len(find_ambiguities(result))})
         tables.append(scatterer_table(result))
         tables[-1].insert(0, "target", name)

@@ -8,6 +8,7 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sarsparse.errors import InputError
+from sarsparse.fusion.queries import with_own_cloud
 from sarsparse.io.files import PathLike, atomic, reading
 from sarsparse.render.mesh import Mesh, as_mesh
 from sarsparse.render.page_data import page_data
@@ -24,7 +25,7 @@ def report(result: xr.Dataset, path: PathLike, mesh: Any = None) -> Path:
     Args:
         mesh: a CAD model to show in the cloud, as for `plot.point_cloud`.
     """
-    target = Path(path).expanduser()
+    result, target = with_own_cloud(result), Path(path).expanduser()
     if target.exists():
         with reading(target, "a report"), target.open("rb") as file:
             if (start := file.read(1000)) and _SIGNATURE not in start:

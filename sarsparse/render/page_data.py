@@ -14,10 +14,10 @@ from sarsparse.render.images import VIEWS
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import (
     ICONS,
-    LAYER_TITLES,
     OPACITY,
     SCALES,
     framing,
+    layer_title,
     view_images,
     view_names,
 )
@@ -127,5 +127,5 @@ def _images(result: xr.Dataset) -> dict[str, Any]:
         across, up = ({"name": axis, "values": _plain(image[axis].values, 6)} for axis in VIEWS[name])
         layers = [b64encode(layer.tobytes()).decode() for layer in shades]
         views.append({"name": name, "across": across, "up": up, "layers": layers})
-    titles = [LAYER_TITLES[layer] for layer in result["layer"].values]
+    titles = [layer_title(result, layer) for layer in result["layer"].values]
     return {"views": views, "titles": titles, "depth": -low, "stops": _stops("magma")}

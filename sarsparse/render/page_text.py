@@ -11,7 +11,7 @@ from sarsparse.geometry import wrap_degrees
 from sarsparse.phase_history import wavenumber
 from sarsparse.results.ambiguity import Ambiguity
 from sarsparse.results.schema import LISTED
-from sarsparse.results.tables import TIERS, has_probabilities, is_flat, overview, settings
+from sarsparse.results.tables import TIERS, has_probabilities, is_flat, is_selection, overview, settings
 from sarsparse.results.wording import listed, percent
 
 Fact = tuple[str, str]  # name and value
@@ -22,7 +22,7 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
     """The values that report.html is filled with."""
     return {
         "name": result.attrs["name"],
-        "notes": result.attrs["notes"].splitlines(),
+        "notes": [*_selection_note(result), *result.attrs["notes"].splitlines()],
         "inputs": result.attrs["inputs"].splitlines(),
         "overview": overview(result),
         "weighted": has_probabilities(result),
@@ -44,6 +44,15 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
     }
 
 
+def _selection_note(result: xr.Dataset) -> list[str]:
+    if not is_selection(result):
+        return []
+    return [
+        f"This report is of {result.sizes['look']:,} of the {result.attrs['solved_looks']:,} looks that were "
+        "solved. The images of the fit, and any other notes here, are of them all."
+    ]
+
+
 def _typical(result: xr.Dataset, name: str) -> float:
     """The median over the looks that have a value; NaN if none has."""
     values = result[name].values[np.isfinite(result[name].values)]
@@ -56,7 +65,8 @@ def _setting(value: Any) -> str:
 
 
 def _collection(result: xr.Dataset) -> list[Fact]:
-    azimuth, passes = result["look_azimuth"].values, result.sizes["pass_id"]
+    azimuth = result["look_azimuth"].values[result["look"].values.argsort()]
+    passes = result.sizes["pass_id"]
     where = f"at azimuth {azimuth[0]:.1f}°"
     if len(azimuth) > 1:
         steps = abs(wrap_degrees(np.diff(azimuth, append=azimuth[0])))

@@ -12,11 +12,12 @@ from matplotlib.ticker import PercentFormatter
 from mpl_toolkits.mplot3d import Axes3D
 
 from sarsparse.errors import InputError
+from sarsparse.fusion.queries import with_own_cloud
 from sarsparse.imaging.psf import check_point_spread
 from sarsparse.render.cloud import draw_cloud
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import as_mesh
-from sarsparse.render.style import LAYER_TITLES, SCALES, view_images, view_names
+from sarsparse.render.style import LAYER_TITLES, SCALES, layer_title, view_images, view_names
 from sarsparse.results.hypotheses import ranked_hypotheses
 from sarsparse.results.tables import box, check_result, has_probabilities, look_place
 
@@ -43,7 +44,7 @@ def point_cloud(
         color: "height", "strength", "bounce" or "look".
         mesh: a CAD model in the data's frame, m: a file, (vertices, faces), or an object with those two.
     """
-    check_result(result)
+    result = with_own_cloud(result)
     if ax is None:
         ax = plt.figure(figsize=(7.5, 5.5)).add_axes((0, 0, 0.92, 1), projection="3d")
     if not isinstance(ax, Axes3D):
@@ -60,7 +61,7 @@ def comparison(result: xr.Dataset, ax: Any = None, *, view: str | None = None) -
         ax: three axes for each view, as ``plt.subplots(3, 3)`` makes them.
         view: "top", "side" or "front". None takes all that have area, or the first if `ax` is three axes.
     """
-    check_result(result)
+    result = check_result(result)
     views = [view] if view else view_names(result)[: 1 if np.size(np.array(ax, object)) == 3 else None]
     images, limits = view_images(result, views)
     if ax is None:
@@ -81,8 +82,8 @@ def comparison(result: xr.Dataset, ax: Any = None, *, view: str | None = None) -
         for panel in row[1:]:
             panel.set_ylabel("")
             panel.tick_params(labelleft=False)
-    for title, panel in zip(LAYER_TITLES.values(), axes[0], strict=True):
-        panel.set_title(title)
+    for layer, panel in zip(LAYER_TITLES, axes[0], strict=True):
+        panel.set_title(layer_title(result, layer))
     axes[0, 0].figure.colorbar(drawn, ax=axes, label="magnitude (dB)", shrink=0.7, aspect=30, pad=0.02)
     return axes
 
@@ -95,7 +96,7 @@ def hypotheses(
     Args:
         look: its number. None takes the look whose best hypothesis is the least probable.
     """
-    check_result(result)
+    result = check_result(result)
     if not has_probabilities(result):
         raise InputError("the L1 method ranks no hypotheses: reconstruct with method='fbmp'")
     if count < 1:

@@ -10,7 +10,7 @@ from sarsparse.errors import InputError
 from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, db_limits, views_of
 from sarsparse.render.mesh import Mesh
-from sarsparse.results.tables import box, half_lines
+from sarsparse.results.tables import box, half_lines, is_selection
 
 
 class Icon(NamedTuple):
@@ -43,6 +43,12 @@ SCALES = {
 }
 OPACITY = {"certain": 1.0, "likely": 0.65, "doubtful": 0.3}
 LAYER_TITLES = {"backprojection": "Backprojection", "model": "Reconstruction", "residual": "Residual"}
+
+
+def layer_title(result: xr.Dataset, layer: str) -> str:
+    """The title of a layer's views, which tells if they show more looks than were selected."""
+    title = LAYER_TITLES[layer]
+    return f"{title}, all {result.attrs['solved_looks']} looks" if is_selection(result) else title
 
 
 def view_names(result: xr.Dataset) -> list[str]:

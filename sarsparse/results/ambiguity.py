@@ -22,7 +22,7 @@ from sarsparse.results.explanations import (
     sights_of,
 )
 from sarsparse.results.schema import LISTED
-from sarsparse.results.tables import check_result, is_fused
+from sarsparse.results.tables import is_fused
 from sarsparse.results.wording import counted, listed, percent
 
 COLUMNS = [
@@ -143,7 +143,6 @@ def _distinct(sight: Sight, rivals: list[Explanation]) -> list[Explanation]:
 
 def find_ambiguities(result: xr.Dataset) -> list[Ambiguity]:
     """The ambiguities of the groups that have a row, most important first."""
-    check_result(result)
     members, sights = members_of(result), sights_of(result)
     groups, probability = result["rival_group"].values, result["rival_probability"].values
     wanted = np.isin(groups, np.setdiff1d(result["group"].values, groups[probability >= 1 - LISTED]))
@@ -190,16 +189,6 @@ def _row(ambiguity: Ambiguity, fused: np.ndarray) -> dict[str, Any]:
 
 
 def tabulate(result: xr.Dataset, found: list[Ambiguity]) -> pd.DataFrame:
-    """The table of `ambiguities`, from ambiguities that are already found."""
+    """The table of `sarsparse.ambiguities`, with a row for each of `found`."""
     fused = fused_probabilities(result)
     return pd.DataFrame([_row(ambiguity, fused) for ambiguity in found], columns=COLUMNS)
-
-
-def ambiguities(result: xr.Dataset) -> pd.DataFrame:
-    """A row for each return that is in doubt, most important first, as in ambiguities.csv.
-
-    `probability`, `count` (of scatterers) and `x, y, z` describe the likeliest explanation that has a
-    scatterer, and the `rival_` columns the likeliest other one, which may be that nothing is there.
-    `description` also names any further explanations.
-    """
-    return tabulate(result, find_ambiguities(result))

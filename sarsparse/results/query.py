@@ -14,7 +14,6 @@ from sarsparse.grid import AXES, Grid
 from sarsparse.inference.posterior import Rival, chance_of_any, scattered
 from sarsparse.results.tables import (
     box,
-    check_result,
     cloud_table,
     half_lines,
     has_probabilities,
@@ -51,22 +50,10 @@ class _Region:
         return chances
 
 
-def probability_in(
-    result: xr.Dataset,
-    center: ArrayLike,
-    size: ArrayLike | None = None,
-    *,
-    radius: float | None = None,
-    look: int | None = None,
+def region_probability(
+    result: xr.Dataset, center: ArrayLike, size: ArrayLike | None, radius: float | None, look: int | None
 ) -> float:
-    """The probability of at least one scatterer in a box of `size`, or a ball of `radius`, at `center` (m).
-
-    It takes in rival explanations and the uncertainty of positions. A line counts where any of it lies.
-
-    Args:
-        look: the number of one look. None asks the fused cloud if there are several looks.
-    """
-    check_result(result)
+    """What `sarsparse.probability_in` returns, for a result that has passed `check_result`."""
     if not has_probabilities(result):
         raise InputError("the L1 method gives no probabilities: reconstruct with method='fbmp'")
     region = _region(center, size, radius)

@@ -128,6 +128,14 @@ _FIXED_LABELS = {
     "layer": LAYERS,
 }
 _FILL = {"b": False, "i": -1, "U": ""}
+# A variable that a stored result lacks reads NaN if it has units, and else empty text, unless it is listed
+# here, as a new flag or count must be.
+BLANKS: dict[str, Any] = {
+    **dict.fromkeys(("member", "component_member", "pass_used", "residual_is_noise", "settled"), False),
+    **dict.fromkeys(("look_index", "component_look", "rival_look", "source", "rival_members"), -1),
+    **dict.fromkeys(("group", "component_group", "rival_group", "fused_point"), -1),
+    **dict.fromkeys(("fused_looks", "dead_pulses"), 0),
+}
 
 LookResult = dict[str, np.ndarray]  # the variables of one look, and the labels of its dimensions
 

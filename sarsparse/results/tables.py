@@ -9,15 +9,21 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.grid import AXES
+from sarsparse.results.migrations import is_result, upgraded
 from sarsparse.results.schema import CSV_COLUMNS, LISTED
+from sarsparse.results.selection import own_rows, with_dimensions
 
 TIERS = {"certain": 1 - LISTED, "likely": 0.5, "doubtful": 0.0}  # the least probability of each
 
 
-def check_result(result: Any) -> None:
-    """Refuse anything but a result of `reconstruct`."""
-    if not (isinstance(result, xr.Dataset) and "rival_group" in result and "settings" in result.attrs):
+def check_result(result: Any) -> xr.Dataset:
+    """`result` in today's schema, with the rows of its own looks only. Anything but a result is refused.
+
+    A selection of looks loses its fused cloud here; `fusion.queries.with_own_cloud` also makes a new one.
+    """
+    if not is_result(result):
         raise InputError("expected a result of sarsparse.reconstruct, or one read by sarsparse.read_netcdf")
+    return own_rows(upgraded(with_dimensions(result)))
 
 
 def settings(result: xr.Dataset) -> dict[str, Any]:
@@ -33,6 +39,11 @@ def has_probabilities(result: xr.Dataset) -> bool:
 def is_fused(result: xr.Dataset) -> bool:
     """Whether several looks were joined into one cloud."""
     return "fused_x" in result
+
+
+def is_selection(result: xr.Dataset) -> bool:
+    """Whether some of the looks that were solved have been left out. The views still show them all."""
+    return result.sizes["look"] < result.attrs.get("solved_looks", 0)
 
 
 def box(result: xr.Dataset) -> np.ndarray:
@@ -55,13 +66,14 @@ def look_place(result: xr.Dataset, look: int | None) -> int:
     if look is None and len(numbers) == 1:
         return 0
     if look not in numbers:
-        raise InputError(f"look must be one of the result's looks, {numbers[0]} to {numbers[-1]}, not {look}")
+        span = f"{min(numbers)} to {max(numbers)}" + (" with gaps" if np.ptp(numbers) >= len(numbers) else "")
+        raise InputError(f"look must be one of the result's looks, {span}, not {look}")
     return numbers.index(look)
 
 
 def scatterer_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each candidate scatterer and look, as in scatterers.csv."""
-    check_result(result)
+    result = check_result(result)
     return pd.DataFrame(
         {name: result["look_index" if name == "look" else name].values for name in CSV_COLUMNS}
     )
@@ -69,7 +81,7 @@ def scatterer_table(result: xr.Dataset) -> pd.DataFrame:
 
 def cloud_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each scatterer: the fused cloud of several looks, or else the rows of the only one."""
-    check_result(result)
+    result = check_result(result)
     if not is_fused(result):
         return scatterer_table(result)
     return pd.DataFrame(
