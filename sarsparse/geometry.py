@@ -54,6 +54,18 @@ class Aperture:
         """Rise in metres of one resolution cell along the normal."""
         return float(self.resolution[2] * abs(self.frame[2, 2]))
 
+    def place_in_band(self, wavenumber: np.ndarray) -> np.ndarray:
+        """Wavenumbers, rad/m, on a scale that runs from −1 to 1 across the band."""
+        return (wavenumber - self.wavenumber) * self.resolution[0] / np.pi
+
+    def wavenumber_at(self, place: np.ndarray) -> np.ndarray:
+        """The inverse of `place_in_band`."""
+        return self.wavenumber + np.pi / self.resolution[0] * place
+
+    def place_in_look(self, sights: np.ndarray) -> np.ndarray:
+        """The time t, from −1 to 1 across the look, of (..., 3) unit vectors in the look's frame."""
+        return sights[..., 1] * self.wavenumber * self.resolution[1] / np.pi
+
     @property
     def measures_height(self) -> bool:
         """Whether the passes spread enough in elevation to tell heights apart."""

@@ -167,14 +167,14 @@ def _passband(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray]:
 
 def _frequencies(spot: Spotlight) -> np.ndarray:
     """Hz, at `PLACES` across the band."""
-    return (spot.view.wavenumber + np.pi / spot.view.resolution[0] * PLACES) * SPEED_OF_LIGHT / (4 * np.pi)
+    return spot.view.wavenumber_at(PLACES) * SPEED_OF_LIGHT / (4 * np.pi)
 
 
 def _corrected(spot: Spotlight, of_pass: np.ndarray, of_band: np.ndarray) -> Spotlight:
     """`spot` without the ln gains (channel, pass) and (place,)."""
     samples = []
     for stack in spot.stacks:
-        across = (stack.wavenumber - spot.view.wavenumber) * spot.view.resolution[0] / np.pi
+        across = spot.view.place_in_band(stack.wavenumber)
         passes = of_pass[np.ix_(stack.channels, np.searchsorted(spot.pass_ids, stack.pass_ids))]
         gain = np.exp(-np.interp(across, PLACES, of_band) - passes[:, None])
         samples.append(stack.samples * gain[..., None].astype(np.complex64))
