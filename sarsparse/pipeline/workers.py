@@ -2,13 +2,13 @@
 
 import os
 import signal
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
-from threading import Thread
 from typing import Self
 
 import loky
@@ -19,6 +19,7 @@ _ENVIRONMENT = {
     f"{library}_THREADS": "1"
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "NUMBA_NUM", "VECLIB_MAXIMUM")
 }
+_FEEDER_SECONDS = 1  # one that was in the middle of a job for a killed worker never ends
 
 
 def _import_solver(_: int) -> None:
@@ -57,6 +58,7 @@ class Workers:
     def __init__(self, count: int | None = None, prepare: Callable[[int], None] = _import_solver) -> None:
         self._count, self._prepare = count, prepare
         self._helpers: list[Helper] = []
+        self._others_feeders = _feeders()
 
     def helpers(self, most: int) -> list[Helper]:
         """As many as the count allows, up to `most`. They may not be ready yet, and none is replaced."""
@@ -66,14 +68,27 @@ class Workers:
         return [helper for helper in self._helpers[:wanted] if not helper.lost]
 
     def close(self) -> None:
+        if not self._helpers:
+            return
         while self._helpers:
             self._helpers.pop().close()
+        for feeder in _feeders() - self._others_feeders:
+            feeder.join(_FEEDER_SECONDS)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _feeders() -> set[threading.Thread]:
+    """The threads that send jobs to workers.
+
+    Each frees its queue's semaphores as it ends. loky does not wait for that, and reports them as leaked if
+    Python exits meanwhile.
+    """
+    return {thread for thread in threading.enumerate() if thread.name == "QueueFeederThread"}
 
 
 def _shield() -> None:
@@ -86,7 +101,7 @@ def _shield() -> None:
 def _start(lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and end when the parent's end of `lifeline` closes, however it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=_end_with, args=(lifeline,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
 
 
 def _end_with(lifeline: Connection) -> None:

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -9,6 +11,25 @@ from threadpoolctl import threadpool_info
 import sarsparse as ss
 from sarsparse.pipeline.scheduling import Job, run_jobs
 from sarsparse.pipeline.workers import Workers
+
+# Python exits just as loky's feeder thread, which is made slow, is freeing a semaphore.
+HASTY_EXIT = """
+import threading, time
+import loky.backend.queues as queues, loky.backend.synchronize, sys
+from sarsparse.pipeline.workers import Workers
+locks = sys.modules["loky.backend.synchronize"]
+feed, unlink = queues.Queue._feed, locks.sem_unlink
+queues.Queue._feed = staticmethod(lambda *arguments: feed(*arguments) or time.sleep(0.1))
+locks.sem_unlink = lambda name: unlink(name) or time.sleep(0.15 * threading.current_thread().daemon)
+with Workers(2, abs) as workers:
+    workers.helpers(1)[0].ready.result()
+time.sleep(0.2)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="other systems do not name their semaphores")
+def test_no_semaphore_is_reported_as_leaked():
+    assert not subprocess.run([sys.executable, "-c", HASTY_EXIT], capture_output=True, check=True).stderr
 
 
 def test_the_result_does_not_depend_on_the_workers(folder, grid, unbroken, solved):
