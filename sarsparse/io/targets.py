@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import isclose, isnan, nan
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -65,11 +67,12 @@ def read_targets(
         heading, rows = _table(_text(file))
         columns = _columns(heading)
         numerals = "".join(cell for _, cells in rows for cell in cells if _NUMBER.fullmatch(cell))
+    mixed = "." in numerals and "," in numerals
+    rows = _without_summaries(file, rows, columns)
     if not rows:
         raise InputError(f"{file} lists no targets below its heading")
 
     targets: dict[str, Target] = {}
-    mixed = "." in numerals and "," in numerals
     for line, cells in rows:
         with reading(f"{file}, line {line}", "a target"):
             fields = _fields(cells, heading, columns)
@@ -118,11 +121,59 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def _is_furniture(cells: list[str]) -> bool:
-    """A spreadsheet's row of sums, a rule of dashes, or a row of units that says metres."""
-    words = [cell.casefold().strip("()[]:") for cell in cells if cell]
-    return words[0] in _SUMS or all(
-        re.fullmatch(f"{_METRES}|-+|units?|deg|degrees|°", word) for word in words
-    )
+    """A rule of dashes, or a row of units that says metres."""
+    return all(re.fullmatch(f"{_METRES}|-+|units?|deg|degrees|°", word) for word in _words(cells))
+
+
+def _words(cells: list[str]) -> list[str]:
+    return [cell.casefold().strip("()[]:") for cell in cells if cell]
+
+
+def _is_named_like_a_summary(cells: list[str]) -> bool:
+    return _words(cells)[0] in _SUMS
+
+
+def _without_summaries(file: Path, rows: list[Row], columns: dict[str, int]) -> list[Row]:
+    """`rows` less a spreadsheet's totals and means. A target of such a name is known by its own position."""
+    plain = [row for row in rows if not _is_named_like_a_summary(row[1])]
+    kept: list[Row] = []
+    section = 0  # where in `kept` the rows since the last summary start
+    places = {line: _place(cells, columns) for line, cells in rows} if len(plain) < len(rows) else {}
+    for line, cells in rows:
+        if _is_named_like_a_summary(cells):
+            groups = ([places[other] for other, _ in group] for group in (plain, kept, kept[section:]))
+            if any(map(isnan, places[line])) or any(_sums_up(places[line], group) for group in groups):
+                warnings.warn(
+                    f"{file}, line {line} was passed over as a row of totals or means. "
+                    f"If {next(filter(None, cells))!r} is a target, give it another name.",
+                    stacklevel=3,
+                )
+                section = len(kept)
+                continue
+        kept.append((line, cells))
+    return kept
+
+
+def _place(cells: list[str], columns: dict[str, int]) -> list[float]:
+    """x and y, or NaN unless both are numbers."""
+    try:
+        return [_number(axis, cells[columns[axis]], mixed=False) for axis in "xy"]
+    except (IndexError, InputError):
+        return [nan, nan]
+
+
+def _sums_up(place: list[float], others: list[list[float]]) -> bool:
+    """Whether `place` is the sum or the mean of `others`, to the digits that it was rounded to."""
+    if not others:
+        return False
+    sums = [sum(column) for column in zip(*others, strict=True)]
+    means = [total / len(others) for total in sums]
+    return any(all(map(_rounds_to, exact, place)) for exact in (sums, means))
+
+
+def _rounds_to(exact: float, shown: float) -> bool:
+    decimals = len(f"{shown:.9f}".rstrip("0").partition(".")[2])
+    return isclose(exact, shown, abs_tol=0.5001 * 10**-decimals)
 
 
 def _meaning(heading: str, units: str = f"(?:(?:in)?{_METRES})?") -> str | None:
@@ -151,7 +202,7 @@ def _table(text: str) -> tuple[list[str], list[Row]]:
 def _check_aligned(heading: list[str], rows: list[Row]) -> None:
     """Between spaces, an empty cell or a heading of two words would shift the columns unseen."""
     for line, cells in rows:
-        if sum(map(bool, cells)) != sum(map(bool, heading)):
+        if sum(map(bool, cells)) != sum(map(bool, heading)) and not _is_named_like_a_summary(cells):
             raise InputError(
                 f"line {line} does not have one cell for each heading: separate them with commas"
             )

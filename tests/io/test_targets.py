@@ -22,7 +22,7 @@ def read(folder, text, **options):
         "sep=;\nTargets;;;\ny;x;Target;Z;notes\n−18.7 m;+20.663;Citroën C3;1;red, old\n3;-5; Van ;5E-1\n",
         "id\tlabel\tcenter_x\tcenter_y\tcenter_z\rA\tCitroën C3\t20.663\t-18.7\t1\rB\tVan\t-5\t3\t.5\r",
         '# survey\nname   x      y     z\n"Citroën C3" 20.663 -18.7 1\n# moved\nVan  -5  3  0.5\n',
-        "name,x,y,z\n-,m,m,(m)\nCitroën C3\0,20.663,-18.7,1\nVan,-5,3,0.5\nTotal,15.663,-15.7,1.5\n",
+        "name,x,y,z\n-,m,m,(m)\nCitroën C3\0,20.663,-18.7,1\nVan,-5,3,0.5\n",
         ",name, x, y, z,\n0,Citroën C3, 20.663, -18.7, 1,\n,name, x, y, z,\n1,Van, -5, 3, 0.5,\n",
     ],
 )
@@ -37,6 +37,27 @@ def test_sizes_names_and_their_defaults(tmp_path):
         ("car", ss.Grid((0, 0, 0), (5, 6, 0), 0.1)),
         ("Car (line 4)", ss.Grid((0, 0, 1), (14, 14, 4), 0.2)),
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,1,2\nb,4.5,3\nc,2,-9\nTotal,7.5,-4\nMean:,2.5,-1.33",
+        "TOTAL,7.5,-4\na,1,2\nb,4.5,3\nc,2,-9",
+        "a,1,2\nb,4.5,3\nSum,5.5,5\nc,2,-9\nSum,2,-9\nTotals,7.5,-4",
+        "a,1,2\nb,4.5,3\nc,2,-9\nTotal,3 cars\nAverage,,",
+    ],
+)
+def test_totals_and_means_are_passed_over_with_a_warning(text, tmp_path):
+    with pytest.warns(UserWarning, match=r"line \d was passed over"):
+        assert [target.name for target in read(tmp_path, f"name,x,y\n{text}")] == ["a", "b", "c"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("names", [["Total"], ["car", "Total", "Mean"], ["sum", "van", "Average"]])
+def test_a_target_may_be_named_like_a_total(names, tmp_path):
+    rows = [f"{name},{3 + index**2},{-7 * index}" for index, name in enumerate(names)]
+    assert [target.name for target in read(tmp_path, "\n".join(["name,x,y", *rows]))] == names
 
 
 def test_thousands_marks(tmp_path):
