@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse import geometry
+from sarsparse._progress import Progress, progress_function
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging.backprojection import check_box, labelled, look_outlines, matched_filter
@@ -82,7 +83,7 @@ def image(
     look_width: float = geometry.LOOK_WIDTH,
     overlap: float = 0.0,
     window: str | None = "taylor",
-    progress: Callable[[int, int], object] | None = None,
+    progress: Progress | bool | None = None,
     on_look: Callable[[xr.DataArray], object] | None = None,
 ) -> xr.DataArray:
     """Magnitude image, (polarization, [pass_id,] x, y, z), on the scale of `backproject`.
@@ -100,6 +101,7 @@ def image(
     """
     if combine not in ("max", "mean"):
         raise InputError(f"combine must be 'max' or 'mean', not {combine!r}")
+    progress = progress_function(progress)
     outline, clip = Outline.of(ph), grid is None
     if grid is None:
         grid = whole_scene(outline, look_width)

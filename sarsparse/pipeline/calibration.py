@@ -5,7 +5,6 @@ and VV from its opposite. A reference of known height and bounce settles both. I
 taken from the data, so a survey that is off by decimetres does no harm.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from sarsparse._progress import Progress, progress_function
 from sarsparse._trig import phasor
 from sarsparse.errors import InputError
 from sarsparse.geometry import aperture, split_looks, unit
@@ -47,7 +47,7 @@ def calibrate(
     reflectors: ArrayLike,
     radius: float = 0.0,
     bounce: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | bool | None = None,
 ) -> xr.Dataset:
     """Pass phases, channel phases and the passband, from references in `ph`; give it to `reconstruct`.
 
@@ -61,6 +61,7 @@ def calibrate(
         `phase` (azimuth, polarization, pass_id) in radians, `passband` (frequency) as ln gain, and
         `reference_snr_db` (azimuth), for each look that saw a reference.
     """
+    progress = progress_function(progress)
     places, sign = _checked(reflectors, radius, bounce)
     outline = Outline.of(ph)
     looks, names, passes = split_looks(outline), outline.polarizations, np.unique(outline.pass_id)

@@ -2,7 +2,9 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from difflib import get_close_matches
+from inspect import signature
 from itertools import takewhile
 from pathlib import Path
 from traceback import extract_stack
@@ -11,13 +13,14 @@ from typing import Any
 import xarray as xr
 
 from sarsparse import __version__
+from sarsparse._progress import Progress, progress_function
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.io.files import PathLike
 from sarsparse.io.targets import Target
 from sarsparse.pipeline import notes
 from sarsparse.pipeline.one_look import Solver
-from sarsparse.pipeline.run import Progress, Tally, TargetRun
+from sarsparse.pipeline.run import Tally, TargetRun
 from sarsparse.pipeline.saved_spotlights import is_packed, pack
 from sarsparse.pipeline.scheduling import Job, check_workers, run_jobs
 from sarsparse.pipeline.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
@@ -41,7 +44,7 @@ def reconstruct(
     workers: int | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
     **solver: Any,
 ) -> xr.Dataset:
     """The scatterers in the box of `grid`, with their probabilities, look by look and fused.
@@ -56,6 +59,7 @@ def reconstruct(
         checkpoints: a folder that keeps each finished look. A later run takes from it those looks whose
             samples and settings are unchanged.
         progress: called with (looks done, looks in all), from any thread but never from two at once.
+            True counts them on standard error.
 
     Returns:
         The Dataset that `sarsparse.results.schema` describes. Read its attribute `notes`.
@@ -91,18 +95,19 @@ def reconstruct_targets(
     workers: int | Workers | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
     **solver: Any,
 ) -> dict[str, xr.Dataset]:
     """The result of each target by name, from one reading of the data. Options are as in `reconstruct`."""
     check_workers(workers, client)
+    _check_options(solver, reconstruct_targets, Solver)
     options = Solver(**solver)
     source: Source = (SavedLooks if is_packed(ph) else PhaseHistoryLooks)(
         ph, _listed(targets), look_width, overlap
     )
     folder = None if checkpoints is None else Path(checkpoints).expanduser()
     steps = source.count * len(source.targets)
-    tally = Tally(steps, progress)
+    tally = Tally(steps, progress_function(progress))
     runs = [TargetRun(source, target, options, calibration, folder, tally) for target in source.targets]
 
     def receive(index: int, spots: list[Spotlight]) -> Iterator[Job]:
@@ -126,6 +131,7 @@ def spotlights(ph: xr.Dataset, grid: Grid, **options: Any) -> xr.Dataset:
 
     The options are `look_width`, `overlap`, `workers`, `client` and `progress`, as in `reconstruct`.
     """
+    _check_options(options, spotlight_targets)
     return spotlight_targets(ph, [Target("", grid)], **options)[""]
 
 
@@ -137,12 +143,12 @@ def spotlight_targets(
     overlap: float | None = None,
     workers: int | Workers | None = None,
     client: Any = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> dict[str, xr.Dataset]:
     """The `spotlights` of each target by name, from one reading of the data."""
     check_workers(workers, client)
     source = PhaseHistoryLooks(ph, _listed(targets), look_width, overlap)
-    tally = Tally(source.count, progress)
+    tally = Tally(source.count, progress_function(progress))
     kept: dict[str, dict[int, Spotlight]] = {target.name: {} for target in source.targets}
 
     def receive(index: int, spots: list[Spotlight]) -> list[Job]:
@@ -160,6 +166,16 @@ def spotlight_targets(
         )
         for target in source.targets
     }
+
+
+def _check_options(given: Iterable[str], *takers: Callable[..., Any]) -> None:
+    """Refuse a keyword that none of `takers` has."""
+    parameters = (one for taker in takers for one in signature(taker).parameters.values())
+    known = sorted({one.name for one in parameters if one.default is not one.empty})
+    for name in given:
+        if name not in known:
+            hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, 1))
+            raise InputError(f"there is no option {name!r}.{hint} The options are {', '.join(known)}.")
 
 
 def _listed(targets: Iterable[Target]) -> list[Target]:

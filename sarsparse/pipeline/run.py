@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache, partial
 from importlib.metadata import version
@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse import __version__
+from sarsparse._progress import Progress
 from sarsparse.errors import InputError
 from sarsparse.fusion.cloud import fuse
 from sarsparse.grid import Grid
@@ -27,8 +28,6 @@ from sarsparse.pipeline.scheduling import Job
 from sarsparse.pipeline.sources import Source, settings_of
 from sarsparse.results.schema import VIEW_VARIABLES, LookResult, join_looks
 from sarsparse.spotlight.samples import Spotlight
-
-Progress = Callable[[int, int], object]
 
 
 class Tally:
