@@ -9,6 +9,7 @@ from sarsparse.errors import InputError
 
 _PLY_TYPES = {"float64": "double", "float32": "float", "uint8": "uchar"}
 _LAS_STEP = 1e-4  # m
+_SCENE_FRAME = 'LOCAL_CS["Scene frame",LOCAL_DATUM["Scene origin",32767],UNIT["metre",1]]'
 _COLOURS = ("red", "green", "blue")
 
 
@@ -33,6 +34,8 @@ def write_las(table: pd.DataFrame, path: Path) -> None:
         raise InputError("writing LAS needs laspy: pip install 'sarsparse[las]'") from error
     positions, extras = table[["x", "y", "z"]].to_numpy(), table.drop(columns=["x", "y", "z", *_COLOURS])
     header = laspy.LasHeader(point_format=7, version="1.4")
+    header.global_encoding.wkt = True  # point formats from 6 on must state their coordinates so
+    header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(_SCENE_FRAME))
     header.scales, header.offsets = np.full(3, _LAS_STEP), positions[:1].sum(axis=0).round()
     header.add_extra_dims([laspy.ExtraBytesParams(name, dtype) for name, dtype in extras.dtypes.items()])
     cloud = laspy.LasData(header)
