@@ -14,9 +14,10 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid, Triple
-from sarsparse.io.files import reading
+from sarsparse.io.files import PathLike, reading
 from sarsparse.io.loader import load
 from sarsparse.io.netcdf import read_netcdf
+from sarsparse.io.sources import find
 from sarsparse.io.targets import DEFAULT_SIZE, Target, read_targets
 
 _CONNECT_SECONDS = 10
@@ -38,6 +39,11 @@ class Data:
             raise InputError(f"{self.paths[0]} holds saved spotlights, which only reconstruct takes")
         ph = load(self.paths, self.passes, self.azimuth, self.polarizations, self.autofocus)
         return ph.assign_attrs(selection=json.dumps({"azimuth": self.azimuth, "autofocus": self.autofocus}))
+
+    def files(self, *others: Path | None) -> Iterator[PathLike | None]:
+        """`others`, and every file of DATA, be it named outright or through a folder or pattern."""
+        yield from others
+        yield from find(self.paths).paths
 
     def holds_spotlights(self) -> bool:
         """Whether DATA is a file from the command `spotlight`."""

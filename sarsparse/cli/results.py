@@ -1,8 +1,7 @@
 """The folder of `reconstruct` and `demo`, and the summary that they print."""
 
-import shutil
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,12 @@ from typing import Any
 import xarray as xr
 
 from sarsparse._machine import lasting_import
-from sarsparse.cli.folders import UNFINISHED, Output, folder_names
+from sarsparse.cli.folders import Output, folder_names
 from sarsparse.cli.terminal import print_notes, progress_bar, say
+from sarsparse.io.files import PathLike
 from sarsparse.io.netcdf import save
 from sarsparse.io.targets import Target
+from sarsparse.pipeline.checkpoints import discard
 from sarsparse.pipeline.reconstruct import NoHeightWarning, reconstruct_targets
 from sarsparse.pipeline.scheduling import Job, Work, run_jobs
 from sarsparse.pipeline.workers import Workers
@@ -30,41 +31,47 @@ class ResultFolder(Output):
     """One result, or with `targets` a subfolder for each and an index."""
 
     def __init__(
-        self, folder: Path, targets: Sequence[str], overwrite: bool, inputs: Sequence[str | Path | None] = ()
+        self, folder: Path, targets: Sequence[str], overwrite: bool, inputs: Iterable[PathLike | None] = ()
     ) -> None:
-        self._subfolders = folder_names(targets)
-        record = folder.expanduser() / _FOLDER_LIST
-        earlier = folder_names(record.read_text("utf-8", "replace").split()) if record.is_file() else {}
-        names = list(RESULT_NAMES)
-        if subfolders := [*self._subfolders.values(), *(name for name in earlier if earlier[name] == name)]:
-            names += [*INDEX_NAMES, *(f"{sub}/{name}" for sub in subfolders for name in RESULT_NAMES)]
-            names.append(_FOLDER_LIST)
-        super().__init__(folder, names, overwrite, inputs)
+        self._homes = folder_names(targets)
+        super().__init__(folder, [*_names_of(self._homes.values()), *RESULT_NAMES], overwrite, inputs)
+
+    def _earlier_names(self) -> list[str]:
+        record = self.folder / _FOLDER_LIST
+        listed = folder_names(record.read_text("utf-8", "replace").split()) if record.is_file() else {}
+        return _names_of([name for name, safe in listed.items() if name == safe])
 
     def fill(self, ph: xr.Dataset, targets: Sequence[Target], **options: Any) -> None:
         """Reconstruct `targets`, carrying on from any finished looks; write every file; print the summary."""
-        checkpoints = self.folder / UNFINISHED
         warnings.simplefilter("ignore", NoHeightWarning)  # it is among the notes
         with progress_bar("Solving looks") as progress:
-            results = reconstruct_targets(ph, targets, checkpoints=checkpoints, progress=progress, **options)
+            results = reconstruct_targets(
+                ph, targets, checkpoints=self.workspace, progress=progress, **options
+            )
         self._write(results, options["workers"])
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        discard(self.workspace)
         _summarise(list(results.values()))
-        say(f"Open {self.folder / ('index.html' if self._subfolders else 'report.html')}")
+        say(f"Open {self.folder / ('index.html' if self._homes else 'report.html')}")
 
     def _write(self, results: dict[str, xr.Dataset], workers: Workers | None) -> None:
         """This process starts on the NetCDF files, since another has imported matplotlib already."""
         with self.drafting() as drafts:
-            homes = {name: drafts / self._subfolders.get(name, "") for name in results}
+            homes = {name: drafts / self._homes.get(name, "") for name in results}
             work: list[Work] = [
                 partial(save, results[name], home / "result.nc", True) for name, home in homes.items()
             ]
             work += [partial(_write_outputs, results[name], home) for name, home in homes.items()]
             run_jobs((Job(step, lambda _: []) for step in work), len(work), workers)
-            if self._subfolders:
-                links = {name: f"{sub}/report.html" for name, sub in self._subfolders.items()}
+            if self._homes:
+                links = {name: f"{sub}/report.html" for name, sub in self._homes.items()}
                 lasting_import(_OUTPUTS).write_index(results, links, drafts)
-                (drafts / _FOLDER_LIST).write_text("\n".join(self._subfolders.values()), "utf-8")
+                (drafts / _FOLDER_LIST).write_text("\n".join(self._homes.values()), "utf-8")
+
+
+def _names_of(subfolders: Collection[str]) -> list[str]:
+    """The files of a run of many targets, if there are any."""
+    results = [f"{subfolder}/{name}" for subfolder in subfolders for name in RESULT_NAMES]
+    return [*INDEX_NAMES, *results, _FOLDER_LIST] if subfolders else []
 
 
 def _write_outputs(result: xr.Dataset, folder: Path) -> None:

@@ -44,6 +44,15 @@ def reading(path: PathLike, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is damaged or is not {kind} ({error})") from error
 
 
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn a failure to write `path` into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
 class Stamp(NamedTuple):
     """A file as it was when it was opened."""
 
@@ -77,12 +86,10 @@ def atomic(path: PathLike) -> Iterator[Path]:
     """
     target = Path(path).expanduser()
     draft = target.parent / f".{uuid.uuid4().hex}.partial{target.suffix}"
-    try:
+    with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror or error}") from error

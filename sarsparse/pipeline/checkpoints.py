@@ -41,3 +41,9 @@ def recall(path: Path) -> LookResult | None:
     except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
         return None
     return {name: record[name].copy() for name in record.dtype.names}
+
+
+def discard(folder: Path) -> None:
+    """Delete the looks that are kept in `folder`, and any that a killed run was writing."""
+    for path in [*folder.glob("look-*.npz"), *folder.glob(".*.partial.npz")]:
+        path.unlink(missing_ok=True)

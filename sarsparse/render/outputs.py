@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import numpy as np
@@ -12,34 +13,45 @@ from sarsparse.errors import InputError
 from sarsparse.fusion.queries import with_own_cloud
 from sarsparse.grid import AXES
 from sarsparse.io.clouds import write_las, write_ply
-from sarsparse.io.files import PathLike, atomic, refuse_existing
+from sarsparse.io.files import PathLike, atomic, refuse_existing, writing
+from sarsparse.io.publishing import replacing
 from sarsparse.io.spreadsheets import write_csv
 from sarsparse.render.cloud import cloud_figure
+from sarsparse.render.names import OUTPUT_NAMES
 from sarsparse.render.page import write_page, write_report
 from sarsparse.render.style import ICONS
-from sarsparse.results.ambiguity import find_ambiguities, tabulate
+from sarsparse.results.ambiguity import Ambiguity, find_ambiguities, tabulate
 from sarsparse.results.tables import cloud_table, is_fused, overview, scatterer_table
 
 _CLOUD_WRITERS = {".ply": write_ply, ".las": write_las}
 
 
 def write_outputs(result: xr.Dataset, folder: PathLike) -> None:
-    """Write the tables, cloud and report into `folder`, each whole or not at all, replacing earlier ones.
+    """Write the tables, cloud and report into `folder`, all or none, replacing earlier ones.
 
     A result of one look has no fused.csv, and removes an earlier one.
     """
-    result = with_own_cloud(result)
-    out, found = Path(folder).expanduser(), find_ambiguities(result)
-    write_csv(scatterer_table(result), out / "scatterers.csv")
+    result, out = with_own_cloud(result), Path(folder).expanduser()
+    if blocked := [out / name for name in OUTPUT_NAMES if (out / name).is_dir()]:
+        raise InputError(f"cannot write {blocked[0]}: it is a folder")
+    found = find_ambiguities(result)
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        with (
+            TemporaryDirectory(prefix=".", dir=out) as workspace,
+            replacing(out, OUTPUT_NAMES, Path(workspace)) as drafts,
+        ):
+            _draft_outputs(result, found, drafts)
+
+
+def _draft_outputs(result: xr.Dataset, found: list[Ambiguity], drafts: Path) -> None:
+    write_csv(scatterer_table(result), drafts / "scatterers.csv")
     if is_fused(result):
-        write_csv(cloud_table(result), out / "fused.csv")
-    else:
-        (out / "fused.csv").unlink(missing_ok=True)
-    write_csv(tabulate(result, found), out / "ambiguities.csv")
-    write_cloud(result, out / "cloud.ply", overwrite=True)
-    with atomic(out / "cloud.png") as draft:
-        cloud_figure(result).savefig(draft, dpi="figure", pil_kwargs={"compress_level": 3})
-    write_report(result, found, out / "report.html")
+        write_csv(cloud_table(result), drafts / "fused.csv")
+    write_csv(tabulate(result, found), drafts / "ambiguities.csv")
+    write_cloud(result, drafts / "cloud.ply")
+    cloud_figure(result).savefig(drafts / "cloud.png", dpi="figure", pil_kwargs={"compress_level": 3})
+    write_report(result, found, drafts / "report.html")
 
 
 def write_cloud(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> Path:

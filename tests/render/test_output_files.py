@@ -1,5 +1,6 @@
 import csv
 import re
+import struct
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,30 @@ def test_las_reads_back_whole(scene, request, tmp_path):
     for name in CARRIED:
         np.testing.assert_allclose(stored[name], cloud[name], rtol=1e-6)
     assert stored["bounce"].tolist() == [CODES[bounce] for bounce in cloud["bounce"]]
+
+
+def test_las_states_its_coordinates_as_its_point_format_requires(result, tmp_path):
+    """Read from the bytes, at the offsets of the LAS 1.4 header and its variable length records."""
+    pytest.importorskip("laspy")
+    content = ss.write_cloud(result, tmp_path / "cloud.las").read_bytes()
+    (encoding,) = struct.unpack_from("<H", content, 6)
+    start, _, count, point_format = struct.unpack_from("<HIIB", content, 94)
+    records = {}
+    for _ in range(count):
+        owner, number, length = struct.unpack_from("<2x16sHH", content, start)
+        records[owner.rstrip(b"\0"), number] = content[start + 54 : start + 54 + length]
+        start += 54 + length
+    assert point_format == 7 and encoding & 1 << 4
+    assert re.fullmatch(rb'LOCAL_CS\[.*UNIT\["metre",1\].*\]\0', records[b"LASF_Projection", 2112])
+
+
+def test_a_failure_leaves_the_earlier_outputs_whole(fused, result, tmp_path, monkeypatch):
+    ss.write_outputs(fused, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr("sarsparse.render.outputs.write_report", lambda *_: (tmp_path / "no/room").touch())
+    with pytest.raises(ss.InputError, match="cannot write"):
+        ss.write_outputs(result, tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_other_files_are_never_replaced_unasked(result, tmp_path):

@@ -15,11 +15,11 @@ from sarsparse.results.wording import counted
 def run(
     data: Data, reflectors: Sequence[Triple], radius: float, bounce: str | None, out: Path, overwrite: bool
 ) -> None:
-    output = Output(out.parent, [out.name], overwrite, data.paths)
-    with progress_bar("Finding references") as progress:
-        calibration = calibrate(data.load(), reflectors, radius, bounce, progress)
-    with output.drafting() as drafts:
-        save(calibration, drafts / out.name)
+    with Output(out.parent, [out.name], overwrite, data.files(), alone=True) as output:
+        with progress_bar("Finding references") as progress:
+            calibration = calibrate(data.load(), reflectors, radius, bounce, progress)
+        with output.drafting() as drafts:
+            save(calibration, drafts / out.name)
     snr = calibration["reference_snr_db"]
     looks, level = counted(snr.size, "look"), snr.median().item()
     say(f"Saw a reference in {looks}, typically {level:.0f} dB above its surroundings.")

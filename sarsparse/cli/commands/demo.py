@@ -11,10 +11,10 @@ from sarsparse.pipeline.workers import Workers
 
 
 def run(out: Path | None, overwrite: bool, azimuth: tuple[float, float] | None, workers: Workers) -> None:
-    folder = ResultFolder(out or (Path("demo") if overwrite else _free_folder()), [], overwrite)
-    say("Simulating a car, seen by eight passes in HH and VV.", aside=True)
-    ph, grid = demo_data(azimuth or (0, 360))
-    folder.fill(ph, [Target("Simulated car", grid)], workers=workers)
+    with ResultFolder(out or (Path("demo") if overwrite else _free_folder()), [], overwrite) as folder:
+        say("Simulating a car, seen by eight passes in HH and VV.", aside=True)
+        ph, grid = demo_data(azimuth or (0, 360))
+        folder.fill(ph, [Target("Simulated car", grid)], workers=workers)
 
 
 def _free_folder() -> Path:

@@ -26,7 +26,7 @@ def run(
     else:
         targets = boxes.listed()
     names = [target.name for target in targets] if boxes.targets else []
-    folder = ResultFolder(out, names, overwrite, [*data.paths, boxes.targets, calibration])
-    options["calibration"] = read_netcdf(calibration) if calibration else None
-    with cluster(scheduler) as client:
-        folder.fill(spots if saved else data.load(), targets, client=client, **options)
+    with ResultFolder(out, names, overwrite, data.files(boxes.targets, calibration)) as folder:
+        options["calibration"] = read_netcdf(calibration) if calibration else None
+        with cluster(scheduler) as client:
+            folder.fill(spots if saved else data.load(), targets, client=client, **options)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sarsparse.cli.terminal import say
 from sarsparse.io.files import reading
-from sarsparse.io.netcdf import read_netcdf
 from sarsparse.render.page import report
+from sarsparse.results.migrations import read_netcdf
 from sarsparse.results.tables import check_result
 
 

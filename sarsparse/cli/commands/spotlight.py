@@ -16,12 +16,12 @@ def run(data: Data, boxes: Boxes, out: Path, overwrite: bool, scheduler: str | N
         files = {name: f"{stem}.nc" for name, stem in folder_names(target.name for target in targets).items()}
     else:
         out, files = out.parent, {"": out.name}
-    output = Output(out, files.values(), overwrite, [*data.paths, boxes.targets])
-    with cluster(scheduler) as client, progress_bar("Spotlighting looks") as progress:
-        found = spotlight_targets(data.load(), targets, client=client, progress=progress, **options)
-    with output.drafting() as drafts:
-        for name, spots in found.items():
-            save(spots, drafts / files[name])
+    with Output(out, files.values(), overwrite, data.files(boxes.targets), alone=not boxes.targets) as output:
+        with cluster(scheduler) as client, progress_bar("Spotlighting looks") as progress:
+            found = spotlight_targets(data.load(), targets, client=client, progress=progress, **options)
+        with output.drafting() as drafts:
+            for name, spots in found.items():
+                save(spots, drafts / files[name])
     print_notes({name: spots.attrs["notes"].splitlines() for name, spots in found.items()})
     for path in (output.folder / name for name in files.values()):
         say(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB)")

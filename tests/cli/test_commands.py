@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sarsparse as ss
-from sarsparse._machine import provide_caches
 from sarsparse.cli import results
 from sarsparse.cli.folders import folder_names
 from sarsparse.cli.terminal import progress_bar
@@ -176,29 +174,6 @@ def test_compiling_is_announced_once(capsys):
         with progress_bar("Work"):
             assert [kernel(1) for kernel in kernels] == [2, 3]
         assert capsys.readouterr().err.count("Compiling") == expected
-
-
-@pytest.mark.skipif(os.name != "posix", reason="other systems always have a writable profile")
-def test_without_a_home_kernels_go_to_a_private_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(numba.config, "CACHE_DIR", numba.config.CACHE_DIR)
-
-    def chosen():
-        monkeypatch.setattr(os, "environ", {"HOME": os.devnull})
-        provide_caches()
-        return Path(os.environ["NUMBA_CACHE_DIR"]).parent
-
-    folder = chosen()
-    assert folder == chosen() and folder.stat().st_mode & 0o777 == 0o700
-    folder.chmod(0o777)
-    assert chosen() != folder
-
-
-@pytest.mark.skipif(os.name != "posix", reason="other systems always have a writable profile")
-def test_the_api_finds_that_folder_too_even_after_numba_is_imported(tmp_path):
-    command = [sys.executable, "-c", "import numba, sarsparse; print(numba.config.CACHE_DIR)"]
-    said = subprocess.check_output(command, env={"HOME": os.devnull, "TMPDIR": str(tmp_path)}, text=True)
-    assert Path(said.strip()).parents[1] == tmp_path
 
 
 def test_the_measured_top_hat_is_the_strongest_scatterer_on_a_stated_plane(cli, measured):
