@@ -45,7 +45,8 @@ def test_the_api_finds_that_folder_too_even_after_numba_is_imported(tmp_path):
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the saving is particular to glibc")
-def test_keeping_freed_memory_still_spares_page_faults():
+def test_keeping_freed_memory_still_spares_page_faults(monkeypatch):
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)  # a Dask cluster leaves it set
     kept, returned = (
         int(subprocess.check_output([sys.executable, "-c", PAGE_FAULTS, how])) for how in ("kept", "returned")
     )

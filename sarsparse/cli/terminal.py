@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from io import TextIOWrapper
 
@@ -87,5 +87,5 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     def announce() -> None:
         say("Compiling for this machine. Later runs start faster.", aside=True)
 
-    with bar, on_compile(announce):
+    with nullcontext() if bar.disable else bar, on_compile(announce):
         yield update

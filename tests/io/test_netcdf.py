@@ -76,7 +76,7 @@ def test_newer_foreign_and_huge_files_are_refused(clean, tmp_path):
         file.attrs["sarsparse_format_version"] = 2
     with pytest.raises(ss.InputError, match="format version 2.*upgrade"):
         ss.read_netcdf(path)
-    xr.Dataset({"rain": 1.0}).to_netcdf(tmp_path / "weather.nc")
+    xr.Dataset({"rain": 1.0}).to_netcdf(tmp_path / "weather.nc", engine="h5netcdf")
     with pytest.raises(ss.InputError, match="weather.nc.*not written by sarsparse"):
         ss.load(tmp_path / "weather.nc")
 
