@@ -44,6 +44,8 @@ def make_look(groups, index=0):
         name: np.full(len(rows), np.nan) for name, (dims, *_) in VARIABLES.items() if dims == ("scatterer",)
     }
     values = {name: value for name, value in values.items() if not name.startswith("fused_")}
+    kind = np.where(table[:, 4] > 0, "line", "point")
+    values |= {"kind": kind[rows], "component_kind": kind, "component_rim_radius": np.full(len(kind), np.nan)}
     values |= {name: np.nan for name, (dims, *_) in VARIABLES.items() if dims == ("look",)}
     values |= {
         "look_index": np.full(len(rows), index),

@@ -86,6 +86,7 @@ def image(**arguments: Any) -> None:
 )
 @click.option("--l1-penalty", type=options.NUMBER, help="A share of the largest correlation, from 0 to 1.")
 @click.option("--no-lines", "lines", flag_value=False, default=True, help="Seek points only.")
+@click.option("--extra-kind", "extra_kinds", multiple=True, metavar="NAME", help="Also seek, say, top_hat.")
 @click.option("--no-self-calibrate", "self_calibrate", flag_value=False, default=True, help="Fit no gains.")
 @options.workers
 @options.scheduler

@@ -16,10 +16,10 @@ from scipy.spatial import KDTree
 from scipy.special import gammaln
 
 from sarsparse.fusion.sightings import Sightings
-from sarsparse.geometry import direction, wrap_degrees
+from sarsparse.geometry import direction
 
 STAY = 0.8  # prior of s
-PARALLEL = 2.0  # degrees within which two lines may be one
+PARALLEL = 2.0  # degrees within which two spans may be one
 _FREEDOM = 3.0  # degrees of freedom of a sighting's error
 _RETURNS = {2: 0.2, 4: 0.05}  # chance that a lost scatterer is back in a look up to so many steps on
 _REACHES = (0, 1, *_RETURNS)
@@ -53,7 +53,7 @@ class Clusters:
 
 
 def associate(seen: Sightings) -> Clusters:
-    """Merge sightings for as long as any merge is likelier than not. Lines merge only with lines."""
+    """Merge sightings for as long as any merge is likelier than not. Kinds do not mix."""
     count, precision = len(seen), np.linalg.inv(seen.covariance)
     clusters = Clusters(np.arange(count), seen.position, seen.covariance, np.ones(count), np.zeros(count))
     steps = seen.steps_apart
@@ -83,13 +83,19 @@ def _neighbours(seen: Sightings) -> np.ndarray:
     if len(seen) < 2:
         return np.empty((0, 2), int)
     ring = direction(seen.azimuths[seen.look], 0)[:, :2] * seen.radius / np.radians(seen.step) / 2
-    apart = 1e3 * seen.is_line[:, None]
+    apart = 1e3 * np.unique(seen.kind, return_inverse=True)[1][:, None]
     ranks = list(range(1, min(_NEIGHBOURS + 1, len(seen)) + 1))
     spaces = np.hstack([seen.position, apart]), np.hstack([seen.position, apart, ring])
     nearest = np.hstack([KDTree(space).query(space, ranks)[1] for space in spaces])
     pairs = np.column_stack([np.repeat(np.arange(len(seen)), nearest.shape[1]), nearest.ravel()])
-    turn = abs(wrap_degrees(np.subtract(*seen.heading_deg[pairs.T]), 180))
-    return _distinct(pairs[(turn < PARALLEL) | ~seen.is_line[pairs].any(axis=1)])
+    alike = np.equal(*seen.kind[pairs.T]) & are_parallel(*seen.half_span[pairs.T])
+    return _distinct(pairs[alike])
+
+
+def are_parallel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Whether (..., 3) spans point the same way or the opposite. No span is parallel to any."""
+    lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
+    return abs(np.vecdot(first, second)) >= np.cos(np.radians(PARALLEL)) * lengths
 
 
 def _distinct(pairs: np.ndarray) -> np.ndarray:

@@ -9,14 +9,17 @@ from scipy.special import expit, logit
 
 from sarsparse.fusion.association import Clusters, associate
 from sarsparse.fusion.existence import effective_looks, existence
+from sarsparse.fusion.flashes import hosts, joined_ends
 from sarsparse.fusion.footprint import Plan, footprint, goes_round
-from sarsparse.fusion.line_ends import Columns, hosts, joined_ends
 from sarsparse.fusion.sightings import Sightings, sightings_of
 from sarsparse.geometry import wrap_degrees
 from sarsparse.grid import AXES
 from sarsparse.inference.posterior import scattered
+from sarsparse.model.scatterers import KINDS
+from sarsparse.model.scatterers.kind import Parameter
 from sarsparse.results.schema import LISTED, VARIABLES, described, named_bounce
-from sarsparse.results.tables import box, check_result, half_lines, has_probabilities
+from sarsparse.results.shapes import Columns, half_spans, point_columns, put_kind
+from sarsparse.results.tables import box, check_result, has_probabilities
 
 
 def fuse(result: xr.Dataset) -> xr.Dataset:
@@ -39,7 +42,7 @@ def fuse(result: xr.Dataset) -> xr.Dataset:
 
 
 def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
-    kinds = {"fused_bounce": "U4", "fused_looks": "int"}
+    kinds = {"fused_bounce": "U4", "fused_kind": "U1", "fused_looks": "int"}
     names = [name for name, (dims, *_) in VARIABLES.items() if dims == ("point",)]
     cloud = {name.removeprefix("fused_"): np.empty(0, kinds.get(name, "float")) for name in names}
     return cloud, np.empty(0, int), Plan(cloud["x"], cloud["x"], cloud["x"], 0.0)
@@ -53,7 +56,11 @@ def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Pl
     share = effective_looks(rows, seen.overlap) / rows  # of an independent look, for each of its rows
     clusters = replace(clusters, covariance=clusters.covariance / share[:, None, None])
     strongest = clusters.best(seen.snr_db + 10 * np.log10(seen.probability * clusters.weight))
-    shape = {"snr_db": seen.snr_db[strongest], **_line_shapes(result, seen, clusters, share)}
+    shape = _shapes(result, seen, clusters, share)
+    shape |= {
+        "snr_db": seen.snr_db[strongest],
+        "azimuth_deg": result["azimuth_deg"].values[seen.row[strongest]],
+    }
     clusters, shape = joined_ends(seen, clusters, shape)
     host = hosts(seen, clusters, shape, real > 0.5)
     cloud = {
@@ -61,7 +68,6 @@ def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Pl
         **shape,
         **_persistence(seen, clusters),
         "bounce": _bounce(result["odd_probability"].values[seen.row], clusters, share),
-        "azimuth_deg": result["azimuth_deg"].values[seen.row[strongest]],
     }
 
     order = np.lexsort([-cloud["snr_db"], -cloud["probability"].round(3)])
@@ -108,18 +114,28 @@ def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarra
     return named_bounce(expit(share * clusters.total(votes)))
 
 
-def _line_shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:
-    """Length and heading, as the means of the looks' weighted by precision."""
-    shapes = {}
-    for name in ("length", "heading_deg"):
-        values = getattr(seen, name)
-        precision = np.nan_to_num(result[f"sigma_{name}"].values[seen.row] ** -2.0) * seen.is_line
-        lead, total = values[clusters.best(precision)], clusters.total(precision)
-        offset = wrap_degrees(values - lead[clusters.label], 180)  # headings wrap, and lengths are near
-        variance = 1 / np.where(total > 0, total, np.nan)
-        shapes[name] = lead + np.nan_to_num(clusters.total(precision * offset) * variance)
-        shapes[f"sigma_{name}"] = np.sqrt(variance / share)
-    return shapes | {"heading_deg": shapes["heading_deg"] % 180}
+def _shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:
+    """Each cluster's kind, and that kind's parameters as the means of the looks' weighted by precision."""
+    columns = point_columns(len(clusters))
+    for kind in KINDS[1:]:
+        if len(own := np.flatnonzero(clusters.total(seen.kind == kind.name))):
+            means, variances = np.array([_mean(result, seen, clusters, p) for p in kind.parameters]).swapaxes(
+                0, 1
+            )
+            put_kind(columns, own, kind, means.T[own], np.sqrt(variances / share).T[own])
+    return columns
+
+
+def _mean(result: xr.Dataset, seen: Sightings, clusters: Clusters, parameter: Parameter) -> list[np.ndarray]:
+    """(cluster,) mean of one parameter, and its variance."""
+    values = result[parameter.name].values[seen.row]
+    precision = np.nan_to_num(result[f"sigma_{parameter.name}"].values[seen.row] ** -2.0)
+    lead, total = values[clusters.best(precision)], clusters.total(precision)
+    offset = values - lead[clusters.label]
+    if parameter.period:
+        offset = wrap_degrees(offset, parameter.period)
+    variance = 1 / np.where(total > 0, total, np.nan)
+    return [lead + np.nan_to_num(clusters.total(precision * offset) * variance), variance]
 
 
 def _persistence(seen: Sightings, clusters: Clusters) -> Columns:
@@ -140,13 +156,14 @@ def _plan(
     covariance: np.ndarray,
     real: np.ndarray,
 ) -> Plan:
-    """The cloud from above, free of layover where several looks allow. A line counts as points along it."""
-    counts = np.ceil(cloud["length"] / (4 * seen.radius)).astype(int) + 1
+    """The cloud from above, free of layover where several looks allow. A span counts as points along it."""
+    halves = half_spans(cloud)
+    counts = np.ceil(np.linalg.norm(halves, axis=1) / (2 * seen.radius)).astype(int) + 1
     owner = np.repeat(np.arange(len(counts)), counts)
     along = (
         2 * (np.arange(len(owner)) - (counts.cumsum() - counts)[owner]) / np.maximum(counts - 1, 1)[owner] - 1
     )
-    places = position[owner] + along[:, None] * half_lines(cloud["length"], cloud["heading_deg"])[owner]
+    places = position[owner] + along[:, None] * halves[owner]
     sigma = np.sqrt((covariance[:, 0, 0] + covariance[:, 1, 1]) / 2)
     area = np.prod(np.ptp(box(result), axis=0)[:2] + 2 * seen.radius)
     return Plan(places[:, :2] @ [1, 1j], sigma[owner], real[owner], float(area))

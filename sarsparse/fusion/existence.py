@@ -85,8 +85,8 @@ def _over_noise(
     counted_twice = (1 - share) * (row_odds[earlier] + row_odds[later]) / 2
     agreement = share * pair_agreement(seen, earlier, later) - counted_twice
     # Each row is charged a miss for each look beside it, and a link takes back those that are none.
-    beside = (seen.steps_apart == 1).sum(axis=1)[seen.look] * ~seen.is_line
-    spared = np.select([steps == 0, steps == 1], [beside[later], 2 * ~seen.is_line[later]])
+    beside = (seen.steps_apart == 1).sum(axis=1)[seen.look] * ~seen.flashes
+    spared = np.select([steps == 0, steps == 1], [beside[later], 2 * ~seen.flashes[later]])
     return lambda link, miss: chains.summed(
         row_odds + beside * miss, agreement + (steps == 1) * share * link - spared * miss
     )
@@ -109,12 +109,12 @@ def _rival_rows(seen: Sightings) -> np.ndarray:
 
 
 def _links_and_misses(seen: Sightings, clusters: Clusters) -> tuple[np.ndarray, csr_array]:
-    """(cluster,) links, and (cluster, look) misses. A line flashes, so no look misses it."""
+    """(cluster,) links, and (cluster, look) misses. No look is expected to see a flash, so none misses it."""
     shape = (len(clusters), len(seen.azimuths))
     shown = (csr_array((np.ones(len(seen)), (clusters.label, seen.look)), shape) > 0).astype(float)
     beside = shown @ csr_array((seen.steps_apart == 1).astype(float))
     linked = beside * shown
-    return linked.sum(axis=1) / 2, csr_array((beside - linked) * (clusters.total(seen.is_line) == 0)[:, None])
+    return linked.sum(axis=1) / 2, csr_array((beside - linked) * (clusters.total(seen.flashes) == 0)[:, None])
 
 
 def _mislaid(seen: Sightings, clusters: Clusters, misses: csr_array) -> np.ndarray:

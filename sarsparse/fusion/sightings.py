@@ -7,12 +7,13 @@ import xarray as xr
 
 from sarsparse.geometry import wrap_degrees
 from sarsparse.grid import AXES
+from sarsparse.results.shapes import POINT, half_spans
 from sarsparse.results.tables import settings
 
 _CAUTION = 1.5  # on stated covariances, which take the model of the look as true
 _FLOOR = 1 / 30  # error that no strength removes, in match radii
 _UNSTATED = 1 / 3  # error of a row that states none, in match radii
-_SHORTEST = 1.6  # match radii, or one cell; a shorter line is a point
+_SHORTEST = 1.6  # match radii, or one cell; a scatterer with a shorter span is fused as a point
 _ANY_HEIGHT = 2.0  # standard error of a height that a look does not measure, m
 
 
@@ -30,8 +31,8 @@ class Sightings:
     snr_db: np.ndarray
     interference: np.ndarray  # variance of the amplitude, over that from noise alone; 1 or more
     slope: np.ndarray  # of ln amplitude across the look
-    length: np.ndarray  # m; 0 for a point
-    heading_deg: np.ndarray  # NaN for a point
+    kind: np.ndarray  # its name
+    half_span: np.ndarray  # (sighting, 3) m from its middle to one end; zero unless it has two
     azimuths: np.ndarray  # (look,) rising, degrees
     frames: np.ndarray  # (look, 3, 3) unit vectors: to the antenna, along its track, normal
     width: float  # of a look, degrees
@@ -44,8 +45,9 @@ class Sightings:
         return len(self.row)
 
     @property
-    def is_line(self) -> np.ndarray:
-        return self.length > 0
+    def flashes(self) -> np.ndarray:
+        """Whether each has a span, and so shows in full only when it is seen broadside."""
+        return abs(self.half_span).sum(axis=1) > 0
 
     @property
     def step(self) -> float:
@@ -73,7 +75,8 @@ def sightings_of(result: xr.Dataset) -> Sightings:
     covariance = _covariances(result, place, radius)
     probability = np.fmax(result["probability"].values, result["component_inclusion"].values[source])
     on_ground = result["look_wavenumber"].values * np.cos(np.radians(result["look_elevation"].values))
-    is_line = result["length"].values > _SHORTEST * radius
+    half_span = half_spans(result)
+    is_short = half_span.any(axis=1) & (2 * np.linalg.norm(half_span, axis=1) <= _SHORTEST * radius)
     return Sightings(
         row,
         look[row],
@@ -85,8 +88,8 @@ def sightings_of(result: xr.Dataset) -> Sightings:
         snr_db=result["snr_db"].values[row],
         interference=_interference(result)[source][row],
         slope=result["component_slope"].values[source][row],
-        length=np.where(is_line, result["length"].values, 0)[row],
-        heading_deg=np.where(is_line, result["heading_deg"].values, np.nan)[row],
+        kind=np.where(is_short, POINT, result["kind"].values.astype(str))[row],
+        half_span=(half_span * ~is_short[:, None])[row],
         frames=result["look_frame"].values[np.argsort(azimuths)],
         azimuths=np.sort(azimuths),
         width=settings(result)["look_width"],

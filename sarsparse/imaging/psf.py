@@ -3,6 +3,7 @@
 from math import prod
 from typing import Any
 
+import finufft
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -77,11 +78,20 @@ def _spread(phases: np.ndarray, shape: tuple[int, ...], tolerance: float) -> np.
     return np.minimum(abs(LatticeTransform(phases, shape, tolerance).to_lattice(equal)), 1)
 
 
+def response_along(phases: np.ndarray, weights: np.ndarray, steps: int) -> np.ndarray:
+    """The inner product of two unit echoes that lie n steps apart on a line, for n from −steps to steps.
+
+    That is Σ weight · exp(−j · phase · n) / Σ weight, with (sample,) `phases` in radians a step.
+    """
+    shares = (weights / weights.sum()).astype(complex)
+    return finufft.nufft1d1(phases, shares, 2 * steps + 1, eps=1e-9, isign=-1, nthreads=1)
+
+
 def _height_profile(waves: np.ndarray, view: Aperture, height: float) -> tuple[np.ndarray, np.ndarray]:
     """Rises from 0 to `height`, m, and the coherence at each."""
     steps = max(round(_STEPS_PER_CELL * height / min(view.height_resolution, height or 1)), 1)
     climb = view.frame[2] / view.frame[2, 2] * height / steps
-    profile = _spread((waves @ climb)[:, None], (2 * steps + 1,), 1e-9)
+    profile = np.minimum(abs(response_along(waves @ climb, np.ones(len(waves)), steps)), 1)
     return np.linspace(0, height, steps + 1), profile[steps:]
 
 

@@ -1,5 +1,5 @@
-"""The scatterers of one look. `search.solve` is the way in.
+"""The scatterers of one look. `search.solve` is the way in, and `objective` says what it maximises.
 
-Positions here are apparent positions in the look's frame (see `dictionary.spotlight`), and scores are
-natural logarithms of probability ratios.
+Positions are as in `sarsparse.model`. Scores are natural logarithms of probability ratios, in *nats*. The
+*energy* of a scatterer is the misfit that it removes, which is its SNR summed over the channels.
 """

@@ -1,4 +1,4 @@
-"""Screening: the matched filter of every place in the working region, by one transform a channel."""
+"""Detection: the matched filter of every place in the working region, by one transform a channel."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,11 @@ from scipy.ndimage import maximum_filter
 from sarsparse.model.forward import Samples
 from sarsparse.model.likelihood import Problem
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.imager import Imager
 
-_LIT_CELLS = 4.5  # past the box; the shield leaves nothing to see beyond
-_DIMMEST = 0.01  # places that the shield dims more than this are not searched
+_LIT_CELLS = 4.5  # past the box; the taper leaves nothing to see beyond
+_DIMMEST = 0.01  # places that the taper dims more than this are not searched
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Peaks:
     breadth: np.ndarray  # (peak,) share of the energy that remains a cell away in v, where a point has a null
 
 
-class Screen:
+class Lattice:
     """A lattice over (u, v, depth) with `oversampling` points to a resolution cell."""
 
     def __init__(self, region: Region, oversampling: float = 1.5) -> None:
@@ -50,15 +50,15 @@ class Screen:
         self._inner = tuple(slice(index[0], index[-1] + 1, 2) for index in inside)
 
     def power(self, samples: Samples) -> np.ndarray:
-        """(channel, u, v, depth) |⟨response, samples⟩|²."""
+        """(channel, u, v, depth) |⟨unit echo, samples⟩|²."""
         imager, channels = self._imager, range(len(self.region.spot.polarizations))
         return np.array([imager.power(imager.transform(samples, channel)) for channel in channels])
 
     def norms(self, problem: Problem) -> list[np.ndarray]:
-        """responseᴴ W response as a product of one factor for each axis."""
+        """echoᴴ W echo as a product of one factor for each axis."""
         base = np.array([*self.region.middle, self.axes[2][-1]])
         places = [base + np.outer(axis - base[i], np.eye(3)[i]) for i, axis in enumerate(self.axes)]
-        probes = problem.factors(Returns.points(np.vstack(places) @ self.region.shear, 1))
+        probes = problem.factors(Scatterers.at(np.vstack(places) @ self.region.shear, 1))
         dots = problem.dots(probes, probes)[..., 0]
         u, v, depth = np.split(dots.real.mean(axis=0), np.cumsum([len(p) for p in places[:2]]))
         return [factor.astype(np.float32) for factor in (u / depth[-1], v / depth[-1], depth)]
@@ -72,7 +72,7 @@ class Screen:
         return np.partition(rows, middle)[..., middle] / np.log(2) / norms[2]
 
     def energy(self, power: np.ndarray, weights: np.ndarray, norms: list[np.ndarray]) -> np.ndarray:
-        """(u, v, depth) Σ_channel weights[channel, depth] · power / norm; zero where the shield is dark."""
+        """(u, v, depth) Σ_channel weights[channel, depth] · power / norm; zero where the taper is dark."""
         energy = np.einsum("cuvd,cd->uvd", power, (weights / norms[2]).astype(np.float32))
         lit = np.outer(norms[0], norms[1])
         energy *= ((lit > _DIMMEST) / np.maximum(lit, _DIMMEST))[..., None]

@@ -1,6 +1,6 @@
 """What FBMP needs to know of its columns: their Gram matrix, and their correlations with the residual.
 
-Returns beyond doubt and the calibration are integrated out, each free to move, so a column earns nothing
+Scatterers beyond doubt and the calibration are integrated out, each free to move, so a column earns nothing
 for energy that a small change in them would explain as well.
 """
 
@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, lapack
 
-from sarsparse.inference.hessian import Curvature
+from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.tile import Jacobian
 from sarsparse.model.likelihood import Fit
-from sarsparse.model.scatterers.table import SHAPES, Returns
+from sarsparse.model.scatterers.table import SHAPES, Scatterers
 
-_BRIGHT = 100.0  # energy of a doubtful return above which a slight move of it matters
+_BRIGHT = 100.0  # energy of a doubtful scatterer above which a slight move of it matters
 _NUDGE = 0.05  # cells: the finite difference that stands for such a move
 _STIFFNESS = 0.1  # nats charged for a move of one nudge, and by its square beyond
 _ROUNDING = 3e-6  # of a Gram matrix in single precision, over its diagonal
@@ -26,13 +26,13 @@ class Statistics(NamedTuple):
 
 
 def statistics(
-    fit: Fit, curvature: Curvature, columns: Returns, doubtful: np.ndarray, rivals: np.ndarray
+    fit: Fit, hessian: Hessian, columns: Scatterers, doubtful: np.ndarray, rivals: np.ndarray
 ) -> tuple[Statistics, Statistics]:
     """Those of the plain columns, and of what the fit cannot absorb of them.
 
     Args:
-        columns: the fit's returns that are marked `doubtful`, and then candidates.
-        rivals: positions of the columns that would take the place of a doubtful return.
+        columns: the fit's scatterers that are marked `doubtful`, and then candidates.
+        rivals: positions of the columns that would take the place of a doubtful scatterer.
     """
     problem, opened, count = fit.problem, doubtful.sum(), len(columns)
     amplitude = (columns.amplitude * np.sqrt(problem.precision)).T
@@ -44,9 +44,12 @@ def statistics(
     free = np.zeros(columns.table.shape, bool)
     free[:, SHAPES:] = True
     jacobian = Jacobian.of(problem, columns, free)
-    gram = problem.products(jacobian.shielded)
+    gram = problem.products(jacobian.half_whitened)
     residual = (fit.correlate(columns)[..., 0] * np.sqrt(problem.precision)).T
-    absorbed, pending = curvature.absorbed(columns, jacobian, doubtful, fit.descent)
+    # The step that the fit has still to take is only right under the priors that the Hessian was made with.
+    priors = hessian.fit.problem
+    descent = fit.under(term_variance=priors.term_variance, fading_variance=priors.fading_variance).descent
+    absorbed, pending = hessian.absorbed(columns, jacobian, doubtful, descent)
     conditional = Statistics(gram - absorbed, residual - pending)
     if len(movers):
         conditional = _given_way(conditional, amplitude, opened, movers, rivals)
@@ -57,9 +60,9 @@ def statistics(
 def _given_way(
     nudged: Statistics, amplitude: np.ndarray, opened: int, movers: np.ndarray, rivals: np.ndarray
 ) -> Statistics:
-    """Fold into each rival's column the moves with which the doubtful returns would best make room for it.
+    """Fold into each rival's column the moves with which the doubtful scatterers would best make room for it.
 
-    The fit has settled round its own returns, so a rival that must take their positions as they are loses
+    The fit has settled round its own scatterers, so a rival that must take their positions as they are loses
     even where it is right. To first order its column becomes r + Σ_m δ_m a_m s_m / a_r, where s_m is a
     mover's nudged column less its own, a are amplitudes, and the real δ leave the least energy.
 
@@ -72,7 +75,7 @@ def _given_way(
     among, against = (rows[..., count:] - rows[..., movers]) * weights[:, None], rows[..., :count]
     pulls = weights.conj() * (residual[:, count:] - residual[:, movers])
 
-    # The doubtful returns' amplitudes are free as well.
+    # The doubtful scatterers' amplitudes are free as well.
     fitted = against[..., :opened].conj().mT
     followed = np.linalg.solve(gram[:, :opened, :opened] + 1e-4 * np.eye(opened), fitted).conj().mT
     normal = (among - followed @ fitted).real.sum(axis=0) + _STIFFNESS * np.eye(len(movers))

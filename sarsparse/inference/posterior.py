@@ -9,12 +9,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
-from sarsparse.inference.rank import fitted_evidence
-from sarsparse.inference.search import Solution
-from sarsparse.model.prior import Evidence
+from sarsparse.inference.rank import Ranking
+from sarsparse.inference.state import State
+from sarsparse.model.prior import Estimates
 
 _NEGLIGIBLE = 0.005  # inclusion below which a column is forgotten, unless a ranked hypothesis has it
-_RIVAL = 0.5  # coherence above which two columns are explanations of one return
+_RIVAL = 0.5  # coherence above which two columns are explanations of one scatterer
 _ALLOWANCE = 1.15  # on variances: Laplace's are low by about this in simulation, as fits stop a little short
 _DRAWS = 64  # from the posterior, to see which members of a group go together
 
@@ -30,32 +30,32 @@ class Rival:
 
 @dataclass(frozen=True)
 class Components:
-    """Every return in the model of a look: those beyond doubt, then the rest."""
+    """Every scatterer in the model of a look: those beyond doubt, then the rest."""
 
-    found: Evidence
+    found: Estimates
     covariance: np.ndarray  # (component, SHAPES, SHAPES)
     inclusion: np.ndarray  # (component,)
     member: np.ndarray  # (component, hypothesis) bool
-    gram: np.ndarray  # (component, component) of the whitened responses
+    gram: np.ndarray  # (component, component) of the whitened echoes
     group: np.ndarray  # (component,)
     rivals: list[Rival]  # by group, likeliest first
 
 
-def gather(solution: Solution) -> Components:
-    """Sort the final selection of a search into groups and rivals."""
-    fit, selection, posterior = solution.fit, solution.selection, solution.selection.posterior
+def gather(ranking: Ranking) -> Components:
+    """Sort the last ranking of a search into groups and rivals."""
+    state, doubtful, posterior = ranking.state, ranking.shortlist.doubtful, ranking.posterior
     member = np.zeros((len(posterior.inclusion), len(posterior.supports)), bool)
     for rank, support in enumerate(posterior.supports):
         member[support, rank] = True
     kept = np.flatnonzero((posterior.inclusion > _NEGLIGIBLE) | member.any(axis=1))
-    sure = np.flatnonzero(~selection.doubtful)
-    found = fitted_evidence(fit, solution.curvature, solution.noise)[sure] + selection.columns[kept]
+    sure = np.flatnonzero(~doubtful)
+    found = state.estimates[sure] + ranking.columns[kept]
     inclusion = np.append(np.ones(len(sure)), posterior.inclusion[kept])
     member = np.vstack([np.ones((len(sure), member.shape[1]), bool), member[kept]])
 
-    fitted = np.concatenate([sure, np.flatnonzero(selection.doubtful)[kept[kept < selection.doubtful.sum()]]])
-    gram = fit.problem.gram(found.returns).mean(axis=0)
-    rivalries = solution.offer.rivalries[np.isin(solution.offer.rivalries, kept).all(axis=1)]
+    fitted = np.concatenate([sure, np.flatnonzero(doubtful)[kept[kept < doubtful.sum()]]])
+    gram = state.fit.problem.gram(found.scatterers).mean(axis=0)
+    rivalries = ranking.shortlist.rivalries[np.isin(ranking.shortlist.rivalries, kept).all(axis=1)]
     group = _groups(gram, inclusion, len(sure), len(sure) + np.searchsorted(kept, rivalries))
     draws = np.ones((_DRAWS, len(inclusion)), bool)
     draws[:, len(sure) :] = posterior.sample_supports(_DRAWS)[:, kept]
@@ -64,17 +64,17 @@ def gather(solution: Solution) -> Components:
         for label in range(group.max(initial=-1) + 1)
         for rival in _rivals(label, np.flatnonzero(group == label), inclusion, draws)
     ]
-    return Components(found, _covariances(solution, found, fitted), inclusion, member, gram, group, rivals)
+    return Components(found, _covariances(state, found, fitted), inclusion, member, gram, group, rivals)
 
 
-def _covariances(solution: Solution, found: Evidence, fitted: np.ndarray) -> np.ndarray:
-    """From the joint fit for the first returns, which are its `fitted`, and else the Fisher bound."""
-    shapes, cell = found.returns.shape.shape[1], solution.fit.problem.region.cell
+def _covariances(state: State, found: Estimates, fitted: np.ndarray) -> np.ndarray:
+    """From the joint fit for the first scatterers, which are its `fitted`, and else the Fisher bound."""
+    shapes, cell = found.scatterers.shape.shape[1], state.region.cell
     covariance = np.zeros((len(found.norm), shapes, shapes))
     diagonal = np.arange(len(cell))
     covariance[:, diagonal, diagonal] = 1.5 / np.pi**2 * cell**2 / np.maximum(found.energy, 2)[:, None]
-    level = solution.noise.at(found.returns.position[: len(fitted)])
-    joint = solution.curvature.return_covariance[fitted, :shapes, :shapes]
+    level = state.noise.at(found.scatterers.position[: len(fitted)])
+    joint = state.hessian.covariance[fitted, :shapes, :shapes]
     covariance[: len(fitted)] = joint * level[:, None, None]
     return _ALLOWANCE * covariance
 

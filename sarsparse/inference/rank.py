@@ -1,6 +1,8 @@
-"""Ranking hypotheses: FBMP on a small dictionary of doubtful returns, candidates and their rivals.
+"""Ranking hypotheses: FBMP over the subsets of a shortlist.
 
-Returns beyond doubt stay out of the search.
+With every position held, the model is linear in the amplitudes, which is the problem that FBMP solves. Each
+column's prior odds are set so that FBMP's score of a subset is the log evidence to first order. Scatterers
+beyond doubt are integrated out, and stay out of the search.
 """
 
 from collections.abc import Callable
@@ -8,120 +10,115 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from sarsparse.bayes import Posterior, fbmp_gram
-from sarsparse.inference.hessian import Curvature
+from sarsparse.inference import tuning
 from sarsparse.inference.marginal import statistics
-from sarsparse.inference.residual import NoiseMap
-from sarsparse.model.likelihood import Fit
-from sarsparse.model.prior import Evidence, Population, gaussian_penalty
-from sarsparse.model.scatterers.table import SHAPES, Returns
-
-_APPROXIMATION = 1e-3  # error of the separable Gram matrix: no less than this of a candidate is new
-
-
-def fitted_evidence(fit: Fit, curvature: Curvature, noise: NoiseMap) -> Evidence:
-    """The evidence for each fitted return, with everything else free to take its place (Wald's test)."""
-    returns = fit.returns
-    parts = returns.table[:, SHAPES:]
-    information = np.linalg.solve(curvature.return_covariance[:, SHAPES:, SHAPES:], parts[..., None])[..., 0]
-    amplitude = returns.amplitude * np.sqrt(fit.problem.precision)
-    norm = np.vecdot(parts, information) / 2 / np.maximum((abs(amplitude) ** 2).sum(axis=1), 1e-30)
-    return Evidence(returns, amplitude / np.sqrt(noise.at(returns.position))[:, None], np.maximum(norm, 1e-9))
+from sarsparse.inference.shortlist import Shortlist
+from sarsparse.inference.state import State
+from sarsparse.model.prior import Estimates, gaussian_penalty
+from sarsparse.model.region import Region
+from sarsparse.model.scatterers.table import Scatterers
 
 
 @dataclass(frozen=True)
-class Offer:
-    """Sources are numbered through the fitted returns and then the candidates."""
+class Ranking:
+    """The posterior over which columns of `shortlist` are real."""
 
-    doubtful: np.ndarray  # (fitted return,) whether FBMP may drop it
-    candidates: Returns
-    source: np.ndarray  # (candidate,) what each is a rival of, or −1
-
-    @property
-    def replaces(self) -> np.ndarray:
-        """(candidate,) whether it is a rival of a fitted return."""
-        return (self.source >= 0) & (self.source < len(self.doubtful))
-
-    @property
-    def rivalries(self) -> np.ndarray:
-        """(pair, 2) positions among the doubtful returns followed by the candidates."""
-        column = np.append(np.cumsum(self.doubtful) - 1, self.doubtful.sum() + np.arange(len(self.source)))
-        return np.column_stack([column[len(self.doubtful) :], column[self.source]])[self.source >= 0]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The posterior over which columns are real. The fit's doubtful returns come first."""
-
-    doubtful: np.ndarray  # (fitted return,) bool
-    columns: Evidence
-    gram: np.ndarray  # (channel, column, column) with the sure returns held still
+    state: State
+    shortlist: Shortlist
+    columns: Estimates
+    gram: np.ndarray  # (channel, column, column) with the sure scatterers held still
     correlation: np.ndarray  # (channel, column) likewise
     variance: np.ndarray  # (column,) prior variance of the amplitudes
     search: Callable[..., Posterior]  # `fbmp_gram` on these columns
 
     @cached_property
-    def mode(self) -> Posterior:
-        """The best hypothesis alone."""
-        return self.search(start=np.arange(self.doubtful.sum()), draws=0)
+    def present(self) -> np.ndarray:
+        """(column,) whether each is in the fit."""
+        return np.arange(len(self.variance)) < self.shortlist.doubtful.sum()
+
+    @cached_property
+    def _mode(self) -> Posterior:
+        return self.search(start=np.flatnonzero(self.present), draws=0)
+
+    @cached_property
+    def best(self) -> np.ndarray:
+        """(column,) whether each is in the best hypothesis."""
+        return np.isin(np.arange(len(self.variance)), self._mode.supports[0])
 
     @cached_property
     def posterior(self) -> Posterior:
-        return self.search(start=self.mode.supports[0])
+        return self.search(start=np.flatnonzero(self.best))
 
-    @property
-    def improvement(self) -> float:
-        """ln odds of the best hypothesis over the present fit."""
-        present = self.mode.evaluate(np.arange(self.doubtful.sum()))[0]
-        return float(self.mode.log_joint[0] - present)
+    def gain(self, hypothesis: np.ndarray) -> float:
+        """The log odds that FBMP gives the (column,) `hypothesis` over the present fit."""
+        new, old = (self._mode.evaluate(np.flatnonzero(some))[0] for some in (hypothesis, self.present))
+        return float(new - old)
 
-    def best(self, fit: Fit) -> tuple[Returns, Returns]:
-        """The fitted returns that the best hypothesis keeps, and its new ones.
-
-        Their amplitudes are those that fit best while the sure returns hold still.
-        """
-        support = np.sort(self.mode.supports[0])
+    def chosen(self, hypothesis: np.ndarray) -> Scatterers:
+        """Its columns, with the amplitudes that fit best while the sure scatterers hold still."""
+        support = np.flatnonzero(hypothesis)
         block = self.gram[:, support][:, :, support] + np.diag(1 / self.variance[support])
         mean = np.linalg.solve(block, self.correlation[:, support, None])[..., 0].T
-        chosen = Returns(self.columns.returns.shape[support], mean / np.sqrt(fit.problem.precision))
-        new = support >= self.doubtful.sum()
-        return fit.returns[~self.doubtful] + chosen[~new], chosen[new]
+        return self.columns.scatterers[support].with_amplitude(
+            mean / np.sqrt(self.state.fit.problem.precision)
+        )
 
 
-def select(
-    fit: Fit, curvature: Curvature, noise: NoiseMap, population: Population, offer: Offer, temperature: float
-) -> Selection:
-    """Search the subsets of an offer's doubtful returns and candidates.
+class Corrections:
+    """By how much FBMP's first-order score missed the log evidence, wherever a full fit has shown it.
 
-    `temperature` raises the noise, to stand for strong returns that are not yet fitted well.
+    Adding that to a column's log odds makes FBMP rank it as it was judged, and so not choose it again.
     """
-    returns, opened = fit.returns[offer.doubtful] + offer.candidates, offer.doubtful.sum()
-    rivals, alone = opened + np.flatnonzero(offer.replaces), opened + np.flatnonzero(~offer.replaces)
-    root = np.sqrt(fit.problem.precision)
-    plain, conditional = statistics(fit, curvature, returns, offer.doubtful, rivals)
-    conditional.gram[:, alone, alone] += _APPROXIMATION * plain.gram[:, alone, alone]
-    level = noise.at(returns.position)
-    level[offer.rivalries[:, 0]] = level[offer.rivalries[:, 1]]
-    scale = np.sqrt(temperature * level)
 
-    # Each column's prior is matched to the population at the amplitude that it would take.
-    norm = np.maximum(np.einsum("cii->i", conditional.gram).real / len(root), 1e-6)
-    amplitude = returns.amplitude * root
-    amplitude[alone] = conditional.residual.T[alone] / norm[alone, None]
-    columns = Evidence(Returns(returns.shape, amplitude / root), amplitude / scale[:, None], norm)
+    def __init__(self, region: Region) -> None:
+        self._region = region
+        self._places, self._nats = np.empty((0, region.dimensions + 1)), np.empty(0)
+
+    def _keys(self, columns: Scatterers, present: np.ndarray) -> np.ndarray:
+        """Places in cells. A last coordinate parts fitted scatterers from candidates, and kind from kind."""
+        return np.column_stack([self._region.in_cells(columns.position), 2 * columns.kind + present])
+
+    def add(self, ranking: Ranking, changed: np.ndarray, measured: float) -> None:
+        """Note the `measured` gain from adding or dropping the (column,) `changed`. They share the blame."""
+        share = (measured - ranking.gain(ranking.present ^ changed)) / changed.sum()
+        present = ranking.present[changed]
+        self._places = np.vstack([self._places, self._keys(ranking.columns.scatterers[changed], present)])
+        self._nats = np.append(self._nats, np.where(present, -1, 1) * min(share, 0))
+
+    def of(self, columns: Scatterers, present: np.ndarray) -> np.ndarray:
+        """(column,) nats."""
+        return (cdist(self._keys(columns, present), self._places) < tuning.STRIDE) @ self._nats
+
+
+def rank(state: State, shortlist: Shortlist, corrections: Corrections) -> Ranking:
+    """Pose the shortlist to FBMP."""
+    fit, noise = state.fit, state.noise
+    scatterers, opened = fit.scatterers[shortlist.doubtful] + shortlist.candidates, shortlist.doubtful.sum()
+    rivals, alone = opened + np.flatnonzero(shortlist.replaces), opened + np.flatnonzero(~shortlist.replaces)
+    root = np.sqrt(fit.problem.precision)
+    plain, marginal = statistics(fit, state.hessian, scatterers, shortlist.doubtful, rivals)
+    marginal.gram[:, alone, alone] += tuning.GRAM_ERROR * plain.gram[:, alone, alone]
+    level = noise.at(scatterers.position)
+    level[shortlist.rivalries[:, 0]] = level[shortlist.rivalries[:, 1]]
+    scale = np.sqrt(noise.temperature * level)
+
+    # FBMP's amplitudes are Gaussian. Each column's is matched to our prior at the value that it would take.
+    norm = np.maximum(np.einsum("cii->i", marginal.gram).real / len(root), 1e-6)
+    amplitude = scatterers.amplitude * root
+    amplitude[alone] = marginal.residual.T[alone] / norm[alone, None]
+    columns = Estimates(scatterers.with_amplitude(amplitude / root), amplitude / scale[:, None], norm)
     power = abs(columns.amplitude) ** 2
     variance = np.maximum(power.mean(axis=1), 1)
-    own_penalty = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
-    # The engine starts from nothing, so the doubtful returns' echo is put back into the residual.
-    put_back = np.matvec(conditional.gram[:, :, :opened], columns.amplitude[:opened].T)
-    search = partial(
-        fbmp_gram,
-        conditional.gram,
-        conditional.residual / scale + put_back,
-        log_odds=population.penalty(columns) - own_penalty,
-        signal_var=variance,
-        noise_var=1.0,
-    )
+    gaussian = gaussian_penalty(power * norm[:, None], (variance * norm)[:, None]).sum(axis=1)
+    log_odds = state.prior.log_weight(columns) - gaussian
+    log_odds += corrections.of(scatterers, np.arange(len(scatterers)) < opened)
+
+    # FBMP starts from nothing, so the doubtful scatterers' echo is put back into the residual.
+    put_back = np.matvec(marginal.gram[:, :, :opened], columns.amplitude[:opened].T)
+    data = marginal.residual / scale + put_back
+    search = partial(fbmp_gram, marginal.gram, data, log_odds=log_odds, signal_var=variance, noise_var=1.0)
     correlation = plain.residual + np.matvec(plain.gram[:, :, :opened], amplitude[:opened].T)
-    return Selection(offer.doubtful, columns, plain.gram, correlation, variance * scale**2, search)
+    return Ranking(state, shortlist, columns, plain.gram, correlation, variance * scale**2, search)

@@ -1,194 +1,237 @@
-"""The search for one look's returns, from the strongest down to the noise.
+"""The search for one look's scatterers, from the strongest down to the noise.
 
-Each round images the residual, learns the noise and the priors, lets FBMP choose among candidates and
-doubtful returns, and fits the chosen ones jointly. It ends when FBMP finds nothing clearly better.
+Each round images the residual and learns the hyperparameters. Moves then propose changes, FBMP ranks them,
+and the log evidence confirms the best. The search ends when FBMP finds nothing clearly better, and its last
+ranking is the posterior.
 """
 
 import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from sarsparse.grid import Grid
-from sarsparse.inference.hessian import Curvature
-from sarsparse.inference.learn import with_learned_levels
-from sarsparse.inference.moves.births import Proposer
-from sarsparse.inference.objective import DEAREST, Simplifier
-from sarsparse.inference.optimise import refine
-from sarsparse.inference.rank import Offer, Selection, fitted_evidence, select
-from sarsparse.inference.residual import NoiseMap, Surveyor, temperature_for
+from sarsparse.inference import tuning
+from sarsparse.inference.hessian import Hessian
+from sarsparse.inference.learn import with_learned_variances
+from sarsparse.inference.moves.heights import OtherHeights
+from sarsparse.inference.moves.kinds import JoinChain, SplitIntoPoints
+from sarsparse.inference.moves.merges import MergePair
+from sarsparse.inference.noise import NoiseEstimator
+from sarsparse.inference.objective import adopted, judge, log_evidence
+from sarsparse.inference.optimise import optimise
+from sarsparse.inference.rank import Corrections, Ranking, rank
+from sarsparse.inference.replace import Move, Replacer
+from sarsparse.inference.shortlist import shortlist
+from sarsparse.inference.state import Site, State, are_neighbours, gaps_between
+from sarsparse.model.heights import HeightResponse
 from sarsparse.model.likelihood import Fit, Problem
-from sarsparse.model.prior import Population
+from sarsparse.model.prior import Prior
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.model.scatterers import KIND_NAMES
+from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.samples import Spotlight
 
 log = logging.getLogger(__name__)
 
-MAX_RETURNS = 1500
-_ROUNDS = 40
-_SETTLED = 6.0  # nats: a smaller improvement is left to the posterior
-_MANY = 200  # returns beyond which that grows in step, since small doubts add up
-_QUIET = 25.0  # energy of the strongest peak at which the search is likely to be in its last round
-_RELEARNINGS = 2  # in a row, so that a family on the fence cannot stall the search
-_REFUSALS = 3  # undone or repeated moves in a row that stop the search
-_HOT_STEPS, _COOL_STEPS = 5, 12  # of the joint fit in a round
-_SUSPECT = 8.0  # how much lower the bar for a family of gains is once another is in
+MAX_SCATTERERS = 1500
+MAX_ROUNDS = 40
+_MOST_RELEARNINGS = 2  # in a row, so that a family of gains on the fence cannot stall the search
 
 
 @dataclass(frozen=True)
 class Solution:
     """Where the search ended."""
 
-    fit: Fit
-    curvature: Curvature
-    noise: NoiseMap
-    proposer: Proposer
-    offer: Offer
-    selection: Selection
+    ranking: Ranking
     settled: bool  # false if a limit stopped the search
+
+    @property
+    def state(self) -> State:
+        return self.ranking.state
+
+    @property
+    def fit(self) -> Fit:
+        return self.state.fit
 
 
 def solve(
     spot: Spotlight,
     grid: Grid,
-    find_lines: bool = True,
+    kinds: tuple[str, ...] = (),
     self_calibrate: bool = True,
     calibrated: bool = False,
 ) -> Solution:
-    """Find the returns in and around the box of `grid`. `calibrated` says that a calibration was applied."""
-    search = _Search(Region.around(spot, grid), find_lines, calibrated)
-    for _ in range(_ROUNDS):
-        search.survey()
-        if search.exhausted:
+    """Find the scatterers in and around the box of `grid`.
+
+    Args:
+        kinds: the names of the kinds that are sought besides points.
+        self_calibrate: whether gains are fitted.
+        calibrated: whether a calibration was applied to `spot`.
+    """
+    search = _Search(Region.around(spot, grid), [KIND_NAMES.index(name) for name in kinds], calibrated)
+    for _ in range(MAX_ROUNDS):
+        search.image_residual()
+        if len(search.state.scatterers) >= MAX_SCATTERERS:
             break
-        if search.simplify() or search.relearn(self_calibrate):
+        if search.try_replacements() or search.learn_variances(self_calibrate):
             continue
         # A quick ranking does while there is still something to find; only a thorough one ends the search.
-        if search.noise.peak >= _QUIET and not (quick := search.rank(thorough=False)).settled:
-            search.take(quick.selection)
-        elif search.narrow:
+        if search.state.noise.peak >= tuning.QUIET and _promises(ranking := search.rank(thorough=False)):
+            search.take(ranking)
+        elif search.narrowed:
             search.widen()
-        elif (solution := search.rank(thorough=True)).settled:
-            return solution
+        elif _promises(ranking := search.rank(thorough=True)):
+            search.take(ranking)
         else:
-            search.take(solution.selection)
-    if search.narrow:
+            return Solution(ranking, settled=True)
+    if search.narrowed:
         search.widen()
-    search.survey()
-    search.temperature = 1.0
-    return replace(search.rank(thorough=True), settled=False)
+    search.image_residual()
+    search.state = replace(search.state, noise=replace(search.state.noise, temperature=1.0))
+    return Solution(search.rank(thorough=True), settled=False)
+
+
+def _promises(ranking: Ranking) -> bool:
+    """Whether FBMP's best hypothesis is clearly better than the present fit. Small doubts add up."""
+    state, gain = ranking.state, ranking.gain(ranking.best)
+    log.debug(
+        "%d fitted, %d columns, peak %.0f, gain %.1f",
+        len(state.scatterers),
+        len(ranking.best),
+        state.noise.peak,
+        gain,
+    )
+    bar = max(tuning.SURE / 2, tuning.SLACK * len(state.scatterers))
+    return state.noise.temperature > 1 or gain > bar
 
 
 class _Search:
-    """The state that the rounds share, and their steps."""
+    """What the rounds share, and their steps."""
 
-    noise: NoiseMap
-    temperature: float  # see `temperature_for`; a round is hot while this is above 1, and cool after
-
-    def __init__(self, region: Region, find_lines: bool, calibrated: bool) -> None:
+    def __init__(self, region: Region, kinds: list[int], calibrated: bool) -> None:
         problem = Problem.of(region)
-        nothing = Returns.points(np.empty((0, 3)), problem.response.channels)
-        self.fit = Fit(problem, nothing, np.zeros_like(problem.term_variance))
-        self.curvature = Curvature(self.fit)
-        self.proposer = Proposer(Population.flat(region, calibrated), find_lines)
-        self.surveyor = Surveyor(problem)
-        self.simplifier = Simplifier(self.proposer.pattern, find_lines)
-        self._simplified = True  # since the fit last changed
-        self._refusals = 0  # moves in a row that were undone or repeated
-        self._relearned = 0  # times since returns were last taken
-        self._whole: tuple[Problem, Surveyor] | None = None  # while the search is narrowed
+        self._kinds, self._heights, self._corrections = kinds, HeightResponse(region), Corrections(region)
+        moves: list[Move] = [
+            MergePair(),
+            OtherHeights(self._heights),
+            SplitIntoPoints(),
+            *map(JoinChain, kinds),
+        ]
+        self._replacer, self._estimator = Replacer(moves), NoiseEstimator(problem)
+        nothing = Scatterers.at(np.empty((0, 3)), problem.forward.channels)
+        fit, noise = self._estimator.update(Fit(problem, nothing, np.zeros_like(problem.term_variance)))
+        self.state = State(fit, Hessian(fit), noise, Prior.flat(region, calibrated))
+        self._imaged = self._replaced = True  # since the fit last changed
+        self._relearnings = 0  # since scatterers were last taken
+        self._whole: tuple[Problem, NoiseEstimator] | None = None  # while the search is narrowed
+
+    def _move_to(self, fit: Fit, hessian: Hessian) -> None:
+        self.state = replace(self.state, fit=fit, hessian=hessian)
+        self._imaged = self._replaced = False
+        self._replacer.survivors = []
+
+    def image_residual(self) -> None:
+        """Bring the image of the residual, and with it the noise and the clutter, up to date."""
+        if not self._imaged:
+            fit, noise = self._estimator.update(self.state.fit)
+            self.state = State(fit, self.state.hessian.renewed(fit), noise, self.state.prior)
+            self._imaged = True
+
+    def try_replacements(self) -> bool:
+        """Run the moves that replace scatterers, once the fit is good enough to judge. True if any gained."""
+        before = self.state
+        if self._replaced or before.noise.temperature > 1:
+            return False
+        self.state, self._replaced = self._replacer.improved(before), True
+        self._imaged &= self.state is before
+        return self.state is not before
+
+    def learn_variances(self, self_calibrate: bool) -> bool:
+        """Learn the priors of the gains and of the fading. True if that changed what is fitted."""
+        learned = with_learned_variances(self.state, self_calibrate)
+        if learned.problem.frees_the_same(self.state.fit.problem):
+            self.state = replace(self.state, fit=learned)
+            return False
+        if self._relearnings == _MOST_RELEARNINGS:
+            return False
+        self._relearnings += 1
+        self._move_to(*optimise(learned, self.state.noise.peak))
+        self.try_replacements()
+        return True
+
+    def rank(self, thorough: bool) -> Ranking:
+        """Shortlist what the moves propose, and let FBMP rank it."""
+        self.state, listed = shortlist(
+            self.state, self._heights, self._kinds, self._replacer.survivors, thorough
+        )
+        return rank(self.state, listed, self._corrections)
+
+    def take(self, ranking: Ranking) -> None:
+        """Fit FBMP's best hypothesis, and move there if that raises the log evidence."""
+        before, self._relearnings = self.state, 0
+        noise, changed = before.noise, ranking.columns.scatterers[ranking.best ^ ranking.present]
+        scatterers = before.scatterers[~ranking.shortlist.doubtful] + ranking.chosen(ranking.best)
+        if not len(before.scatterers) and len(scatterers) and not self.narrowed:
+            self._narrow_to(scatterers)
+        old, level = self.state.fit, noise.temperature * noise.at(changed.position).max(initial=1)
+        fit, hessian = optimise(Fit(old.problem, scatterers, old.terms), noise.peak)
+        if log_evidence(fit, hessian, before.prior, level) > log_evidence(
+            old, before.hessian, before.prior, level
+        ):
+            self._move_to(fit, hessian)
+        else:
+            self._take_parts(ranking)
+        self.try_replacements()
+
+    def _take_parts(self, ranking: Ranking) -> None:
+        """Judge FBMP's best hypothesis place by place, and correct its scores of the changes that lose."""
+        state, changes = self.state, np.flatnonzero(ranking.best ^ ranking.present)
+        changed, fitted = ranking.columns.scatterers[changes], np.flatnonzero(ranking.shortlist.doubtful)
+        count, labels = connected_components(are_neighbours(gaps_between(changed, changed, state.region)))
+        verdicts = []
+        for label in range(count):
+            own = np.isin(np.arange(len(ranking.best)), changes[labels == label])
+            hypothesis = ranking.present ^ own
+            added = ranking.chosen(hypothesis)[own[hypothesis]]
+            verdicts += judge(Site(state, fitted[own[ranking.present]], added), [added])
+            log.debug(
+                "  part of %d: gain %.1f for %.1f", own.sum(), verdicts[-1].gain, ranking.gain(hypothesis)
+            )
+            if verdicts[-1].gain <= 0:
+                self._corrections.add(ranking, own, verdicts[-1].gain)
+        if any(verdict.gain > 0 for verdict in verdicts):
+            start = Fit(state.fit.problem, adopted(state.scatterers, verdicts), state.fit.terms)
+            self._move_to(*optimise(start, state.noise.peak))
 
     @property
-    def exhausted(self) -> bool:
-        return len(self.fit.returns) >= MAX_RETURNS or self._refusals >= _REFUSALS
-
-    @property
-    def narrow(self) -> bool:
+    def narrowed(self) -> bool:
+        """Whether the search is working on a part of the region, with fewer samples."""
         return self._whole is not None
 
-    def _narrow_to(self, returns: Returns) -> None:
-        """Work on fewer samples for a while, if the brightest returns huddle and there is no clutter."""
-        whole = self.fit.problem
-        if whole.whitener.ground or whole.region.plane is not None or self.temperature == 1:
+    def _narrow_to(self, scatterers: Scatterers) -> None:
+        """Do so while the strong scatterers are found, if the brightest huddle and there is no clutter."""
+        whole = self.state.fit.problem
+        if whole.whitener.ground or whole.region.plane is not None or self.state.noise.temperature == 1:
             return
-        ends = np.outer(returns.length / 2, [0, 1, 0])
-        if region := whole.region.narrowed_to(np.vstack([returns.position - ends, returns.position + ends])):
-            self._whole = whole, self.surveyor
-            self._move_to(Problem.of(region, whole.gains))
-            self.surveyor = Surveyor(self.fit.problem, self.surveyor)
+        ends = np.outer(scatterers.extent / 2, [0, 1, 0])
+        if region := whole.region.narrowed_to(
+            np.vstack([scatterers.position - ends, scatterers.position + ends])
+        ):
+            self._whole = whole, self._estimator
+            self.state = replace(self.state, fit=self._carried_to(Problem.of(region, whole.gains)))
+            self._estimator = NoiseEstimator(self.state.fit.problem, self._estimator)
 
     def widen(self) -> None:
         """Go back to the whole region."""
         assert self._whole
-        (whole, self.surveyor), self._whole = self._whole, None
-        self._move_to(whole)
-        self.fit, self.curvature = refine(self.fit, self.noise.peak, _COOL_STEPS)
+        (whole, self._estimator), self._whole = self._whole, None
+        fit, hessian = optimise(self._carried_to(whole), self.state.noise.peak)
+        self.state, self._imaged = replace(self.state, fit=fit, hessian=hessian), False
 
-    def _move_to(self, problem: Problem) -> None:
-        beliefs = ("precision", "amplitude_variance", "term_variance", "bend_variance")
-        moved = replace(problem, **{name: getattr(self.fit.problem, name) for name in beliefs})
-        self.fit = Fit(moved, self.fit.returns, self.fit.terms)
-
-    def survey(self) -> None:
-        """Image the residual, and bring the noise and the temperature up to date."""
-        self.fit, self.noise = self.surveyor.survey(self.fit)
-        self.curvature = self.curvature.renewed(self.fit)
-        self.temperature = temperature_for(self.noise.peak)
-
-    def simplify(self) -> bool:
-        """Adopt simpler explanations, once the fit is good enough to judge them. True if there were any."""
-        before = self.fit
-        if not self._simplified and self.temperature == 1:
-            self._simplified = True
-            self.fit, self.curvature = self.simplifier.simplified(
-                self.fit, self.curvature, self.noise, self.proposer.population
-            )
-        return self.fit is not before
-
-    def relearn(self, self_calibrate: bool) -> bool:
-        """Learn the calibration's and the bends' priors. True if that changed what is fitted."""
-        # A family must explain more than one new return could, until the radar has shown itself imperfect.
-        hurdle = max(self.noise.peak / (_SUSPECT if self.fit.terms.any() else 1), 2 * _SETTLED)
-        learned = with_learned_levels(self.fit, self.curvature, self.noise, hurdle, self_calibrate)
-        if learned.problem.frees_the_same(self.fit.problem):
-            self.fit = learned
-        elif self._relearned < _RELEARNINGS:
-            self._relearned += 1
-            self._refit(learned)
-            return True
-        return False
-
-    def rank(self, thorough: bool) -> Solution:
-        """Let FBMP rank the hypotheses that this round offers."""
-        fit, curvature, noise, proposer = self.fit, self.curvature, self.noise, self.proposer
-        found = fitted_evidence(fit, curvature, noise)
-        offer = proposer.offer(fit, found, noise, self.simplifier.close_calls, self.temperature, thorough)
-        selection = select(fit, curvature, noise, proposer.population, offer, self.temperature)
-        gain, counts = selection.improvement, (len(fit.returns), len(offer.source))
-        log.debug("%d returns, %d offered, peak %.0f, gain %.1f", *counts, noise.peak, gain)
-        settled = self.temperature == 1 and gain < _SETTLED * max(len(fit.returns) / _MANY, 1)
-        return Solution(fit, curvature, noise, proposer, offer, selection, settled)
-
-    def take(self, selection: Selection) -> None:
-        """Move to the best hypothesis, unless the joint fit shows that it only looked better."""
-        curvature, self._relearned = self.curvature, 0
-        kept, new = selection.best(self.fit)
-        if not len(self.fit.returns) and len(new) and not self.narrow:
-            self._narrow_to(new)
-        before = self.fit
-        self._refit(Fit(before.problem, kept + new, before.terms))
-        dropped = max(len(before.returns) - len(self.fit.returns), 1)
-        level = self.temperature * self.noise.at(before.returns.position).max(initial=1)
-        if worse := self.fit.cost > before.cost + DEAREST * dropped * level:
-            self.fit, self.curvature, self.simplifier.close_calls = before, curvature, []
-        circling = len(new) > 0 and not self.proposer.untried(new).any()  # rivals that swap back and forth
-        if worse or self.temperature == 1:
-            self.proposer.remember(new)
-        self._refusals = self._refusals + 1 if worse or circling else 0
-
-    def _refit(self, start: Fit) -> None:
-        steps = _COOL_STEPS if self.temperature == 1 else _HOT_STEPS
-        self.fit, self.curvature = refine(start, self.noise.peak, steps, rough=self.narrow)
-        self._simplified, self.simplifier.close_calls = False, []
-        self.simplify()
+    def _carried_to(self, problem: Problem) -> Fit:
+        """The present fit, with its hyperparameters, on the samples of `problem`."""
+        fit, names = self.state.fit, ("precision", "amplitude_variance", "term_variance", "fading_variance")
+        carried = replace(problem, **{name: getattr(fit.problem, name) for name in names})
+        return Fit(carried, fit.scatterers, fit.terms)

@@ -1,4 +1,4 @@
-"""The dense normal matrix of some returns and the calibration, in single precision."""
+"""The dense Hessian of some scatterers and the calibration, in single precision."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from sarsparse.inference import tuning
 from sarsparse.model import _kernels
 from sarsparse.model.gram import Factors, columns_of
 from sarsparse.model.likelihood import Fit, Problem
-from sarsparse.model.scatterers.table import HEADING, LENGTH, SHAPES, Returns
+from sarsparse.model.scatterers.table import SHAPES, Scatterers
 
-_STRIDE = 0.5  # cells: a prior of this width about the present place damps each step
 _LOADINGS = 4e-6 * 10.0 ** np.arange(7)  # of the diagonal: rounding can leave the matrix a shade indefinite
 _SMALL = 96  # rows of a triangle that LAPACK inverts as fast as matrix products do
 
@@ -22,21 +22,21 @@ class Jacobian:
     """Real parameters as separable columns: ∂echo/∂parameter = weights[channel, parameter] · column."""
 
     factors: list[Factors]  # for each stack
-    shielded: list[Factors]  # the same under a square root of W
+    half_whitened: list[Factors]  # the same under a square root of W
     index: np.ndarray  # (2, parameter) each column's range factor and track factor
     weights: np.ndarray  # (channel, parameter), in units of the noise
 
     @classmethod
-    def of(cls, problem: Problem, returns: Returns, free: np.ndarray) -> "Jacobian":
-        """By the (return, SHAPES + 2 · channel) parameters that are `free`, row by row."""
+    def of(cls, problem: Problem, scatterers: Scatterers, free: np.ndarray) -> "Jacobian":
+        """By the (scatterer, SHAPES + 2 · channel) parameters that are `free`, row by row."""
         owner, parameter = free.nonzero()
         is_shape = parameter < SHAPES
         units = _unit_weights(free.shape[1])[:, parameter]
-        weights = np.where(is_shape, returns.amplitude.T[:, owner], units)
+        weights = np.where(is_shape, scatterers.amplitude.T[:, owner], units)
         weights = (weights * np.sqrt(problem.precision)[:, None]).astype(np.complex64, order="C")
-        variants, index = columns_of(returns, owner, is_shape * (1 + parameter))
-        factors = problem.factors(returns, variants)
-        return cls(factors, problem.whitener.shielded(factors), index.astype(np.uint32), weights)
+        variants, index = columns_of(scatterers, owner, is_shape * (1 + parameter))
+        factors = problem.factors(scatterers, variants)
+        return cls(factors, problem.whitener.half_whitened(factors), index.astype(np.uint32), weights)
 
 
 @cache
@@ -49,8 +49,8 @@ class Tile:
     """2 Re Jᴴ W J with the priors, for the `members` of a fit and its calibration. The rest are held.
 
     Args:
-        members: (return,) bool.
-        own: (return,) the members that no other tile answers for.
+        members: (scatterer,) bool.
+        own: (scatterer,) the members that no other tile answers for.
         models: the fit's separable echo in each stack, if it has calibration terms.
         terms: their block of the matrix.
     """
@@ -61,14 +61,17 @@ class Tile:
         self.fit, self.members, self.own, self._models = fit, members, own, models
         problem, self.free = fit.problem, fit.free[members]
         self.parameters = np.concatenate([members[fit.owner], np.ones(len(terms), bool)]).nonzero()[0]
-        self.jacobian = Jacobian.of(problem, fit.returns[members], self.free)
-        self.count = len(self.parameters) - len(terms)  # of the returns' parameters
+        scatterers = fit.scatterers[members]
+        self.jacobian = Jacobian.of(problem, scatterers, self.free)
+        self.count = len(self.parameters) - len(terms)  # of the scatterers' parameters
         self.matrix = self._against(self.jacobian, len(terms))  # the upper triangle
         self.matrix[self.count :, self.count :] = terms
 
+        # A Gaussian prior of one stride about the present values keeps each step where the model is linear.
         damping = np.zeros(self.free.shape)
-        damping[:, : problem.region.dimensions] = (_STRIDE * problem.region.cell) ** -2
-        damping[:, LENGTH], damping[:, HEADING] = (2 * problem.region.cell[1]) ** -2, 0.1**-2
+        damping[:, : problem.region.dimensions] = (tuning.STRIDE * problem.region.cell) ** -2
+        for rows, column, limits in problem.limits(scatterers):
+            damping[rows, column] = limits.stride**-2
         diagonal = self.matrix.reshape(-1)[:: len(self.matrix) + 1]
         diagonal += fit.prior_precision[self.parameters]
         diagonal[: self.count] += damping[self.free]
@@ -77,7 +80,9 @@ class Tile:
         """(other's parameter and then spare, own parameter) 2 Re Jᴴ W J, without priors."""
         problem, own, rows = self.fit.problem, self.jacobian, other.index.shape[1]
         block = np.zeros((rows + spare_rows, len(self.parameters)), np.float32)
-        for part, first, second in zip(problem.separable, other.shielded, own.shielded, strict=True):
+        for part, first, second in zip(
+            problem.separable, other.half_whitened, own.half_whitened, strict=True
+        ):
             weights = other.weights[part.stack.channels], own.weights[part.stack.channels]
             products = first.products(second)
             _kernels.add_normal(*products, other.index, own.index, *weights, other is own, block)
@@ -99,16 +104,26 @@ class Tile:
         return solve
 
     @cached_property
+    def _factor(self) -> np.ndarray:
+        return cholesky(self.matrix)
+
+    def shared_volume(self) -> float:
+        """The own scatterers' part of `Hessian.shared_volume`, each given the members before it."""
+        owner = self.fit.owner[self.parameters[: self.count]]
+        alone = _kernels.block_pivots(self.matrix, owner, 1 + _LOADINGS[0])
+        return float(np.log(alone / self._factor.diagonal()[: self.count])[self.own[owner]].sum())
+
+    @cached_property
     def _root(self) -> np.ndarray:
         """Lower triangular R, with covariance = Rᵀ R."""
-        return _inverse(cholesky(self.matrix))
+        return _inverse(self._factor)
 
     def norms(self) -> np.ndarray:
-        """(member,) responseᴴ W response, read from the entry of each one's first amplitude."""
+        """(member,) echoᴴ W echo, read from the entry of each one's first amplitude."""
         diagonal = self.matrix.diagonal()[: self.count][self.free.nonzero()[1] == SHAPES]
         return diagonal.astype(float) / (2 * self.fit.problem.precision[0])
 
-    def return_covariance(self) -> np.ndarray:
+    def covariance(self) -> np.ndarray:
         """(member, parameter, parameter) marginal covariances; zero for what is not fitted."""
         covariance = np.zeros((*self.free.shape, self.free.shape[1]))
         _kernels.block_products(self._root.T, self.free, covariance)
@@ -119,9 +134,9 @@ class Tile:
         return (self._root[self.count :, self.count :] ** 2).sum(axis=0)
 
     def absorbed(self, other: Jacobian, without: np.ndarray, descent: np.ndarray) -> np.ndarray:
-        """[B b] such that the tile takes Bᵀ B from `other`'s normal matrix and Bᵀ b from its descent.
+        """[B b] such that the tile takes Bᵀ B from `other`'s Hessian and Bᵀ b from its descent.
 
-        The returns marked in `without` (return,) take no part.
+        The scatterers marked in `without` (scatterer,) take no part.
         """
         block = self._against(other, 1)
         block[-1] = descent[self.parameters]

@@ -1,4 +1,4 @@
-"""Compiled inner loops of the separable approximation and the normal matrix."""
+"""Compiled inner loops of the separable approximation and the Hessian."""
 
 import numpy as np
 
@@ -76,7 +76,7 @@ def add_normal(
 
 @kernel
 def block_products(upper: np.ndarray, free: np.ndarray, out: np.ndarray) -> None:
-    """The diagonal blocks (return, parameter, parameter) of U Uᵀ, whose rows are the `free` parameters."""
+    """The diagonal blocks (scatterer, parameter, parameter) of U Uᵀ, whose rows are the `free` parameters."""
     row = 0
     for k in range(len(free)):
         first = row
@@ -91,3 +91,27 @@ def block_products(upper: np.ndarray, free: np.ndarray, out: np.ndarray) -> None
                         out[k, a, b] = out[k, b, a] = total
                         other += 1
                 row += 1
+
+
+@kernel
+def block_pivots(upper: np.ndarray, block: np.ndarray, loading: float) -> np.ndarray:
+    """The diagonal of the Cholesky factors of a matrix's diagonal blocks, with the diagonal times `loading`.
+
+    `block` numbers the leading rows of the `upper` triangle, in runs.
+    """
+    pivots, factor = (
+        np.empty(len(block)),
+        np.empty((len(block), np.bincount(block).max() if len(block) else 0)),
+    )
+    first = 0
+    for row in range(len(block)):
+        if block[row] != block[first]:
+            first = row
+        for column in range(first, row + 1):
+            total = upper[column, row] * (loading if column == row else 1.0)
+            for inner in range(column - first):
+                total -= factor[row, inner] * factor[column, inner]
+            if column == row:
+                pivots[row] = np.sqrt(max(total, (loading - 1) * upper[row, row]))
+            factor[row, column - first] = pivots[row] if column == row else total / pivots[column]
+    return pivots

@@ -7,7 +7,8 @@ cosine; so do two channels. Pulses, which run over all passes' nodes, are taken 
     rates    (block, row, LANES)  each row's distance from that middle
     mirror   (2, frequency)       each frequency's row, and its side of the middle: ±1
     points   (point, 4)           u, v, w and a phase
-    owner    (point,)             the row of envelope (return, block · LANES) that each point takes
+    owner    (point,)             the row of `modulation` that each point takes
+    modulation (scatterer, 2, block · LANES)  a factor on each pulse, and metres that come off its range
 """
 
 import numpy as np
@@ -20,12 +21,16 @@ LANES = 32
 
 
 @inlined
-def _carrier(track: np.ndarray, point: np.ndarray, envelope: np.ndarray, out: np.ndarray) -> None:
+def _carrier(
+    track: np.ndarray, point: np.ndarray, envelope: np.ndarray, advance: np.ndarray, out: np.ndarray
+) -> None:
     """A point's delay, m, and the cosine and sine of its wave at the band's middle, LANES of each."""
     u, v, w, phase = point[0], point[1], point[2], point[3]
     for i in range(LANES):
-        delay = track[3, i] - np.sqrt(
-            (track[0, i] - u) ** 2 + (track[1, i] - v) ** 2 + (track[2, i] - w) ** 2
+        delay = (
+            track[3, i]
+            + advance[i]
+            - np.sqrt((track[0, i] - u) ** 2 + (track[1, i] - v) ** 2 + (track[2, i] - w) ** 2)
         )
         turns = track[4, i] * delay + phase
         out[i], out[LANES + i] = delay, turns - np.rint(turns)
@@ -40,7 +45,7 @@ def synthesize(
     rates: np.ndarray,
     points: np.ndarray,
     owner: np.ndarray,
-    envelope: np.ndarray,
+    modulation: np.ndarray,
     amplitude: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -52,7 +57,8 @@ def synthesize(
     for block in range(len(track)):
         for j in range(len(points)):
             wave = waves[j]
-            _carrier(track[block], points[j], envelope[owner[j], block * LANES :], wave)
+            own = modulation[owner[j]]
+            _carrier(track[block], points[j], own[0, block * LANES :], own[1, block * LANES :], wave)
             a, b, c, d = amplitude[j, 0], amplitude[j, 1], amplitude[j, 2], amplitude[j, 3]
             for i in range(LANES):
                 cos, sin = wave[LANES + i], wave[2 * LANES + i]
@@ -74,7 +80,7 @@ def compress(
     rates: np.ndarray,
     points: np.ndarray,
     owner: np.ndarray,
-    envelope: np.ndarray,
+    modulation: np.ndarray,
     folded: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -85,7 +91,8 @@ def compress(
     wave, sums = np.empty(3 * LANES, np.float32), np.empty(8 * LANES, np.float32)
     for block in range(len(track)):
         for j in range(len(points)):
-            _carrier(track[block], points[j], envelope[owner[j], block * LANES :], wave)
+            own = modulation[owner[j]]
+            _carrier(track[block], points[j], own[0, block * LANES :], own[1, block * LANES :], wave)
             for i in range(8 * LANES):
                 sums[i] = 0
             for row in range(rates.shape[1]):

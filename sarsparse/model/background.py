@@ -1,6 +1,6 @@
-"""Everything that is not a return: receiver noise, ground clutter and the scene beyond the reach.
+"""Everything that is not a scatterer: receiver noise, ground clutter and the scene beyond the reach.
 
-Their inverse covariance is W / variance, with W = T (I + ratio · T Q T)⁻¹ T. The shield T fades out what
+Their inverse covariance is W / variance, with W = T (I + ratio · T Q T)⁻¹ T. The taper T fades out what
 lies past the box. Q is the covariance of a rough, level sheet, which ties together the samples of different
 passes that have the same wavenumber along the ground.
 """
@@ -39,7 +39,7 @@ class Whitener:
     def __init__(
         self, separable: list[Separable], ground: Ground | None = None, middle: np.ndarray | None = None
     ) -> None:
-        """`middle` is the apparent position that a narrowed spotlight's shields are centred on."""
+        """`middle` is the apparent position that a narrowed spotlight's tapers are centred on."""
         self.separable, self.ground = separable, ground
         self.origin = np.array([0, 0, ground.depth if ground else 0.0]) if middle is None else middle
         stacks = [part.stack for part in separable]
@@ -52,7 +52,7 @@ class Whitener:
         self._track_roots = [
             cholesky(mean + 1e-5 * np.eye(len(mean), dtype="f4")) for mean in self._mean_track
         ]
-        # With clutter the track's shield is applied on both sides of the range part, and otherwise once.
+        # With clutter the track's taper is applied on both sides of the range part, and otherwise once.
         halves = [stack.track_shield for stack in stacks]
         self._track = [shield.astype(np.complex64) for shield in (halves if ground else squares)]
         self._rotations = [phasor(stack.wavevectors @ self.origin) for stack in stacks if self.origin.any()]
@@ -77,7 +77,7 @@ class Whitener:
         """W · factors, for the factors of each stack that were made about `origin`."""
         return list(map(_applied, self._range, self._mean_track, factors))
 
-    def shielded(self, factors: list[Factors]) -> list[Factors]:
+    def half_whitened(self, factors: list[Factors]) -> list[Factors]:
         """The same with a square root of W."""
         return list(map(_applied, self._range_roots, self._track_roots, factors))
 
@@ -123,7 +123,7 @@ def _sheet_covariance(part: Separable, roughness: float) -> np.ndarray:
 class GroundFinder:
     """Fits a sheet to the typical power of an unwhitened image, level by level.
 
-    power(w) = variance · (1 + ratio · Σ Q[a, b] f_a f_b cos(Δk_w (w − depth))), f being the unit response.
+    power(w) = variance · (1 + ratio · Σ Q[a, b] f_a f_b cos(Δk_w (w − depth))), f being the unit echo.
     """
 
     def __init__(self, separable: list[Separable], depths: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Self-calibration: smooth complex gains over frequency, pulse, pass and channel.
 
 ln gain is a sum of terms, each a function of (frequency, pass) or of (pass, node). Terms come in families
-with a Gaussian prior whose level is learned, and is zero until the evidence asks for it. Terms that would
+with a Gaussian prior whose variance is learned, and is zero until the evidence asks for it. Terms that would
 only move or turn the whole scene are left out, since the data cannot tell them.
 """
 
@@ -13,15 +13,16 @@ from numpy.polynomial.legendre import legvander
 from scipy.linalg import null_space
 
 from sarsparse._trig import phasor
-from sarsparse.model.forward import Response, Samples
+from sarsparse.model.forward import Samples
 from sarsparse.model.gram import Factors
+from sarsparse.spotlight.samples import Spotlight
 
 _ORDERS = 36  # half-cycles of ripple across the band or the look
 
 
 @dataclass(frozen=True)
 class Family:
-    """Terms that share one learned level. Term (i, j) is of_pass[pass, i] · curve j."""
+    """Terms whose prior variances are learned together. Term (i, j) is of_pass[pass, i] · curve j."""
 
     name: str
     over_band: bool  # its curves run over frequency, and otherwise along the track
@@ -71,23 +72,23 @@ class Gains:
     (pass · node). Every term is a vector in that space. Those over the band come first.
     """
 
-    def __init__(self, response: Response, like: "Gains | None" = None) -> None:
+    def __init__(self, spot: Spotlight, like: "Gains | None" = None) -> None:
         """The terms are those of `like`, if it is given."""
-        self.response = response
-        spot = response.spot
+        self.spot = spot
         self.pass_ids = spot.pass_ids
         self.rises = np.zeros(len(self.pass_ids))  # mean k_w of each pass, rad/m
         for stack in spot.stacks:
             self.rises[self._passes(stack.pass_ids)] = spot.view.wavenumber * stack.rises
         cells = 2 * spot.reach / spot.view.resolution[:2]
         self.families: list[Family] = (
-            like.families if like else _families(self.rises, response.channels, cells)
+            like.families if like else _families(self.rises, len(spot.polarizations), cells)
         )
         self.family = np.repeat(np.arange(len(self.families)), [len(f.orders) for f in self.families])
         self.of_channel = np.array([family.of_channel for family in self.families])[self.family]
         self._over_band = np.array([family.over_band for family in self.families])[self.family]
         self.terms = [
-            self.evaluate(part.stack.pass_ids, part.stack.wavenumber, part.time) for part in response.stacks
+            self.evaluate(stack.pass_ids, stack.wavenumber, spot.view.place_in_look(stack.sights))
+            for stack in spot.stacks
         ]
 
     @cached_property
@@ -99,8 +100,7 @@ class Gains:
 
     def evaluate(self, pass_ids: np.ndarray, wavenumber: np.ndarray, time: np.ndarray) -> np.ndarray:
         """(margin, term) at (frequency, pass) wavenumbers and (pass, node) times from −1 to 1."""
-        view = self.response.spot.view
-        band = (wavenumber - view.wavenumber) * view.resolution[0] / np.pi
+        band = self.spot.view.place_in_band(wavenumber)
         terms = np.zeros((band.size + time.size, len(self.family)), np.float32)
         for index, family in enumerate(self.families):
             of_pass = family.of_pass[self._passes(pass_ids)].astype(np.float32)
@@ -125,40 +125,40 @@ class Gains:
         if not values.any():
             return None
         gains = []
-        for part, terms in zip(self.response.stacks, self.terms, strict=True):
-            log = self.logarithm(terms, values)[part.stack.channels]
-            in_band, in_track = _split(phasor(log.imag) * np.exp(log.real), part.stack.weights.shape)
+        for stack, terms in zip(self.spot.stacks, self.terms, strict=True):
+            log = self.logarithm(terms, values)[stack.channels]
+            in_band, in_track = _split(phasor(log.imag) * np.exp(log.real), stack.weights.shape)
             gains.append(in_band[..., None] * in_track[:, None])
         return gains
 
     def gradient(self, model: Samples, whitened: Samples, precision: np.ndarray) -> np.ndarray:
         """(term,) 2 · precision · Re ⟨∂model/∂term, whitened⟩."""
         total = np.zeros(len(self.family))
-        for part, terms, echo, pull in zip(self.response.stacks, self.terms, model, whitened, strict=True):
+        for stack, terms, echo, pull in zip(self.spot.stacks, self.terms, model, whitened, strict=True):
             margins = np.ascontiguousarray(_margins(echo.conj() * pull).T)
             sums = (terms.T @ margins.view(np.float32)).view(np.complex64)
-            channels = part.stack.channels
+            channels = stack.channels
             total += 2 * (self.of_channel[:, channels].conj() * sums).real @ precision[channels]
         return total
 
     def information(self, model: Samples, precision: np.ndarray) -> np.ndarray:
-        """(term,) the diagonal of the normal matrix."""
+        """(term,) the diagonal of the Hessian."""
         total = np.zeros(len(self.family))
-        for part, squares, echo in zip(self.response.stacks, self._squares, model, strict=True):
-            channels = part.stack.channels
+        for stack, squares, echo in zip(self.spot.stacks, self._squares, model, strict=True):
+            channels = stack.channels
             sums = (_margins(abs(echo) ** 2) @ squares).T
             total += 2 * (sums * abs(self.of_channel[:, channels]) ** 2) @ precision[channels]
         return total
 
     def _halves(self, index: int, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The active terms over (frequency · pass), and the rest of them over (pass · node)."""
-        cut, of_band = self.response.stacks[index].stack.wavenumber.size, self._over_band[active]
+        cut, of_band = self.spot.stacks[index].wavenumber.size, self._over_band[active]
         return self.terms[index][:cut, active[of_band]], self.terms[index][cut:, active[~of_band]]
 
     def normal(self, index: int, active: np.ndarray, model: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        """The active terms' block of the normal matrix from stack `index`. W is bounded by the identity."""
+        """The active terms' block of the Hessian from stack `index`. W is bounded by the identity."""
         in_band, in_track = self._halves(index, active)
-        channels = self.response.stacks[index].stack.channels
+        channels = self.spot.stacks[index].channels
         frequencies, passes, nodes = model.shape[1:]
         total = np.zeros((len(active),) * 2, np.float32)
         for channel, power in zip(channels, abs(model) ** 2, strict=True):
@@ -181,18 +181,18 @@ class Gains:
         columns: np.ndarray,
         weights: np.ndarray,
     ) -> np.ndarray:
-        """(column, active term) block of the normal matrix from stack `index`.
+        """(column, active term) block of the Hessian from stack `index`.
 
         Args:
             columns: (2, column) each one's range factor and track factor in `whitened`.
             weights: (column, channel).
         """
         band_terms, track_terms = self._halves(index, active)
-        channels = self.response.stacks[index].stack.channels
+        channels = self.spot.stacks[index].channels
         frequencies, passes, nodes = model.shape[1:]
         in_range, in_track = whitened.in_range.conj(), whitened.in_track.conj()
         pairs = columns[0].astype(int) * in_track.shape[1] + columns[1]
-        distinct, column = np.unique(pairs, return_inverse=True)  # a return's amplitudes share one pair
+        distinct, column = np.unique(pairs, return_inverse=True)  # a scatterer's amplitudes share one pair
         ranges, tracks = np.divmod(distinct, in_track.shape[1])
         total = np.zeros((len(active), len(column)), np.float32)
         for channel, echo in zip(channels, model, strict=True):

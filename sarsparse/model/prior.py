@@ -1,8 +1,13 @@
-"""The prior over returns, learned from the look: how many, where, how strong and how polarised.
+"""The prior over scatterers, learned from the look: how many, where, how strong and how polarised.
 
-Returns are a Poisson process. Its density is a uniform part plus kernels on the other returns, since
-vehicles are compact. Amplitudes, in units of the noise, are a mixture of complex Gaussians over strength
-and over odd, even or unpolarised bounce. Positions are integrated out by Laplace's method.
+Scatterers are a Poisson process. Its density is a uniform part plus Gaussian kernels on the other scatterers,
+since vehicles are compact. Amplitudes, in units of the noise, are a mixture of complex Gaussians over
+strength and over odd, even or unpolarised bounce. A scatterer of energy E then has the ln posterior odds
+
+    E + ln Σ_mixture weight · Π_channel exp(−power / (1 + variance)) / (1 + variance) + ln(density · volume).
+
+The volume is that of the positions which the data allows, (3 / πE)^(dimensions / 2) cells by Laplace's
+method. All weights are learned by expectation–maximisation.
 """
 
 from dataclasses import dataclass, replace
@@ -12,40 +17,35 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
-
-DETECTABLE = 14.0  # roughly the energy that makes a return as likely as not
-SURE = 12.0  # ln odds beyond which a return is not doubted
+from sarsparse.model.scatterers.table import Scatterers
 
 _STRENGTHS = 10 ** np.arange(0.7, 9, 0.4)  # mean power over the noise of each mixture component
 _PURITY = 0.96  # correlation of HH with VV in an odd or an even bounce
 _WIDTHS = np.array([1.5, 2.2, 3.3, 5.0, 8.0])  # kernel widths to choose from, cells
-_LINE_VOLUME = 0.01  # prior share of lines, times the Laplace volume of length and heading at unit energy
-_VISIBLE = 10.0  # energy below which a return goes unnoticed
-SHORTEST_LINE = 2.5  # cells; the prior all but rules out shorter ones
-_ANCHOR = 10.0  # returns' worth of belief in a calibration's channel phase
-_PSEUDO_COUNT = 2.0  # returns' worth of belief in the flat priors
+_VISIBLE = 10.0  # energy below which a scatterer goes unnoticed
+_ANCHOR = 10.0  # scatterers' worth of belief in a calibration's channel phase
+_PSEUDO_COUNT = 2.0  # scatterers' worth of belief in the flat priors
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Returns as the data sees them, one at a time, in units of the noise."""
+class Estimates:
+    """Scatterers as the data sees them, one at a time, in units of the noise."""
 
-    returns: Returns
-    amplitude: np.ndarray  # (return, channel) least-squares amplitude
-    norm: np.ndarray  # (return,) 1 / variance of each amplitude
+    scatterers: Scatterers
+    amplitude: np.ndarray  # (scatterer, channel) least-squares amplitude
+    norm: np.ndarray  # (scatterer,) 1 / variance of each amplitude
 
     @property
     def energy(self) -> np.ndarray:
-        """(return,) the misfit that each removes."""
+        """(scatterer,) the misfit that each removes."""
         return self.norm * (abs(self.amplitude) ** 2).sum(axis=1)
 
-    def __getitem__(self, index: np.ndarray) -> "Evidence":
-        return Evidence(self.returns[index], self.amplitude[index], self.norm[index])
+    def __getitem__(self, index: np.ndarray) -> "Estimates":
+        return Estimates(self.scatterers[index], self.amplitude[index], self.norm[index])
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: "Estimates") -> "Estimates":
         amplitude, norm = np.vstack([self.amplitude, other.amplitude]), np.append(self.norm, other.norm)
-        return Evidence(self.returns + other.returns, amplitude, norm)
+        return Estimates(self.scatterers + other.scatterers, amplitude, norm)
 
 
 def gaussian_penalty(power: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -54,7 +54,7 @@ def gaussian_penalty(power: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Population:
+class Prior:
     """Learned weights. `copolar` says that the first two channels are HH and VV."""
 
     region: Region
@@ -64,15 +64,15 @@ class Population:
     bounces: np.ndarray  # weights of odd, even and unpolarised
     channel_phase: float  # of VV over HH in an odd bounce, rad, within ±π/2
     channel_phase_error: float  # rad
-    sites: np.ndarray  # (site, dimension) where returns were seen, cells
+    sites: np.ndarray  # (site, dimension) where scatterers were seen, cells
     centres: np.ndarray  # (site, dimension) of their kernels
-    site_weights: np.ndarray  # (site,) expected returns in each kernel
+    site_weights: np.ndarray  # (site,) expected scatterers in each kernel
     width: float  # of the kernels, cells
-    scattered: float  # expected returns in the uniform part
+    scattered: float  # expected scatterers in the uniform part
 
     @classmethod
-    def flat(cls, region: Region, anchored: bool = False) -> "Population":
-        """Before any return is seen."""
+    def flat(cls, region: Region, anchored: bool = False) -> "Prior":
+        """Before any scatterer is seen."""
         nowhere = np.empty((0, region.dimensions))
         return cls(
             region,
@@ -89,8 +89,8 @@ class Population:
             scattered=1.0,
         )
 
-    def _by_bounce(self, found: Evidence) -> np.ndarray:
-        """(return, bounce, strength) ln of prior weight times Bayes factor, less the energy."""
+    def _by_bounce(self, found: Estimates) -> np.ndarray:
+        """(scatterer, bounce, strength) ln of prior weight times Bayes factor, less the energy."""
         amplitude, shares = found.amplitude, np.ones((3, found.amplitude.shape[1]))
         if self.copolar:
             hh, vv = amplitude[:, 0], amplitude[:, 1] * np.exp(-1j * self.channel_phase)
@@ -102,9 +102,9 @@ class Population:
         terms = gaussian_penalty(power[..., None, None], variance).sum(axis=1)
         return terms + np.log(np.outer(self.bounces, self.strengths)).astype(np.float32)
 
-    def _spread(self, found: Evidence) -> np.ndarray:
-        """A line's amplitude is that of the row of points, a cell apart, which it stands for."""
-        return np.maximum(found.returns.length / self.region.cell[1], 1)
+    def _spread(self, found: Estimates) -> np.ndarray:
+        """The amplitude of a scatterer with an extent is that of a row of points, a cell apart."""
+        return np.maximum(found.scatterers.extent / self.region.cell[1], 1)
 
     def _kernels(
         self, places: np.ndarray, sites: np.ndarray, centres: np.ndarray, widths: np.ndarray
@@ -115,54 +115,55 @@ class Population:
         variance = widths[:, None, None].astype(np.float32) ** 2
         return _exp(squares * (-0.5 / variance)) * (2 * np.pi * variance) ** (-self.region.dimensions / 2)
 
-    def _log_volume(self, found: Evidence) -> np.ndarray:
+    def _log_volume(self, found: Estimates) -> np.ndarray:
         """ln of the Laplace volume of the shape parameters, in cells."""
         energy = np.maximum(found.energy - found.amplitude.shape[1], 2)
         volume = self.region.dimensions / 2 * np.log(3 / (np.pi * energy))
-        too_short = found.returns.length < SHORTEST_LINE * self.region.cell[1]
-        return volume + found.returns.is_line * (np.log(_LINE_VOLUME / energy) - 4 * SURE * too_short)
+        for kind, rows, own in found.scatterers.shaped():
+            volume[rows] += kind.log_prior(own, energy[rows], self.region.spot.view)
+        return volume
 
-    def penalty(self, found: Evidence) -> np.ndarray:
-        """(return,) ln posterior odds that each is real, less its energy."""
-        places = self.region.in_cells(found.returns.position)
+    def log_weight(self, found: Estimates) -> np.ndarray:
+        """(scatterer,) ln posterior odds that each is real, less its energy."""
+        places = self.region.in_cells(found.scatterers.position)
         near = self._kernels(places, self.sites, self.centres, np.array([self.width]))[0] @ self.site_weights
         density = near + self.scattered / self.region.cells
         return _log_sum(self._by_bounce(found)) + np.log(density) + self._log_volume(found)
 
-    def log_odds(self, found: Evidence) -> np.ndarray:
-        """(return,) ln posterior odds that each is real."""
-        return found.energy + self.penalty(found)
+    def log_odds(self, found: Estimates) -> np.ndarray:
+        """(scatterer,) ln posterior odds that each is real."""
+        return found.energy + self.log_weight(found)
 
-    def odd_probability(self, found: Evidence) -> np.ndarray:
-        """(return,) probability that VV is within a quarter turn of HH, given the channel phase."""
+    def odd_probability(self, found: Estimates) -> np.ndarray:
+        """(scatterer,) probability that VV is within a quarter turn of HH, given the channel phase."""
         odd, _, neither = softmax(self._by_bounce(found).astype(float), axis=(1, 2)).sum(axis=2).T
         product = found.amplitude[:, 1] * found.amplitude[:, 0].conj() * np.exp(-1j * self.channel_phase)
         noise = np.sqrt(((abs(found.amplitude[:, :2]) ** 2).sum(axis=1) + 1 / found.norm) / (2 * found.norm))
         return odd + neither * expit(1.7 * product.real / noise)
 
-    def learned(self, found: Evidence, probability: np.ndarray) -> "Population":
-        """One step of expectation–maximisation, from returns that are real with these probabilities."""
+    def learned(self, found: Estimates, probability: np.ndarray) -> "Prior":
+        """One step of expectation–maximisation, from scatterers that are real with these probabilities."""
         found, probability = found[probability > 0.02], probability[probability > 0.02]
         if not len(probability):
-            return Population.flat(self.region, self.anchored)
+            return Prior.flat(self.region, self.anchored)
         phased = self._with_channel_phase(found, probability) if self.copolar else self
         shares = phased._by_bounce(found)
-        # Each return that is seen stands also for those of its strength that the noise has hidden.
+        # Each scatterer that is seen stands also for those of its strength that the noise has hidden.
         seen = np.exp(-_VISIBLE / (1 + found.amplitude.shape[1] * _STRENGTHS))
         shares = probability[:, None, None] * _exp(shares - _log_sum(shares)[:, None, None]) / seen
         counts, probability = shares.sum(axis=0), shares.sum(axis=(1, 2))
-        # A lone faint return must not vouch for itself, so small counts are shrunk by one return's worth.
+        # A lone faint scatterer must not vouch for itself, so small counts are shrunk by one's worth.
         totals = counts.sum(axis=0) ** 2 / (counts.sum(axis=0) + 1 / seen)
         strengths = np.convolve(totals, [0.1, 0.8, 0.1], "same") + _PSEUDO_COUNT * _flat_strengths()
         bounces = counts.sum(axis=1) + _PSEUDO_COUNT / 3
         learned = replace(phased, strengths=strengths / strengths.sum(), bounces=bounces / bounces.sum())
-        return learned._with_density(self.region.in_cells(found.returns.position), probability)
+        return learned._with_density(self.region.in_cells(found.scatterers.position), probability)
 
-    def placed(self, returns: Returns) -> "Population":
-        """With the density learned from `returns`, all taken as real."""
-        return self._with_density(self.region.in_cells(returns.position), np.ones(len(returns)))
+    def placed(self, scatterers: Scatterers) -> "Prior":
+        """With the density learned from `scatterers`, all taken as real."""
+        return self._with_density(self.region.in_cells(scatterers.position), np.ones(len(scatterers)))
 
-    def _with_channel_phase(self, found: Evidence, probability: np.ndarray) -> "Population":
+    def _with_channel_phase(self, found: Estimates, probability: np.ndarray) -> "Prior":
         """Doubling the phase of VV over HH lines odd bounces up with even ones."""
         product = found.amplitude[:, 1] * found.amplitude[:, 0].conj()
         strength = abs(product) * found.norm
@@ -172,8 +173,8 @@ class Population:
         error = scatter / max(abs(total), 1e-9) / 2
         return replace(self, channel_phase=float(np.angle(total) / 2), channel_phase_error=float(error))
 
-    def _with_density(self, sites: np.ndarray, probability: np.ndarray) -> "Population":
-        """The kernel width and share under which each return is best foretold by the others."""
+    def _with_density(self, sites: np.ndarray, probability: np.ndarray) -> "Prior":
+        """The kernel width and share under which each scatterer is best foretold by the others."""
         total = probability.sum()
         clustered = np.array([0, 0.3, 0.6, 0.8, 0.9, 0.97])[:, None, None]
         near = self._kernels(sites, sites, sites, _WIDTHS) @ probability

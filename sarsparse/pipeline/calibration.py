@@ -162,7 +162,7 @@ def _passband(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray]:
     gains = []
     for sighting in sightings:
         spot = _corrected(sighting.spot, 1j * np.angle(sighting.sums), np.zeros(len(PLACES)))
-        gains.append(gain_tables(solve(spot, sighting.box, find_lines=False).fit)[0].mean(axis=0))
+        gains.append(gain_tables(solve(spot, sighting.box).fit)[0].mean(axis=0))
     return _frequencies(sightings[0].spot), np.mean(gains, axis=0)
 
 

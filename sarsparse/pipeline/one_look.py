@@ -11,9 +11,11 @@ from sarsparse.imaging.l1 import solve_l1
 from sarsparse.imaging.views import views
 from sarsparse.inference.search import solve
 from sarsparse.model.region import Region
+from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.pipeline.calibration import apply, height_error
-from sarsparse.pipeline.summary import PLACES, match_radius, summarise
+from sarsparse.pipeline.summary import PLACES, height_sidelobe, match_radius, summarise
 from sarsparse.results.schema import LookResult, look_result
+from sarsparse.results.shapes import point_columns
 from sarsparse.spotlight.samples import Spotlight
 
 METHODS = ("fbmp", "l1")
@@ -28,18 +30,30 @@ class Solver:
         lines: whether line reflectors are sought as well as points.
         self_calibrate: whether passband, pulse and pass gains are fitted where the evidence asks for them.
         l1_penalty: λ as a share of the largest correlation. None sets it from the noise.
+        extra_kinds: the names of further kinds of scatterer to seek, such as "top_hat".
     """
 
     method: str = "fbmp"
     lines: bool = True
     self_calibrate: bool = True
     l1_penalty: float | None = None
+    extra_kinds: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
         if self.l1_penalty is not None and not 0 < self.l1_penalty < 1:
             raise InputError(f"l1_penalty must lie between 0 and 1, not {self.l1_penalty}")
+        names = tuple(np.atleast_1d(self.extra_kinds).tolist())  # one name, or any sequence of them
+        if not set(names) <= set(KIND_NAMES):
+            raise InputError(f"extra_kinds must be among {', '.join(KIND_NAMES)}, not {self.extra_kinds!r}")
+        object.__setattr__(self, "extra_kinds", names)
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The names of the kinds that are sought besides points."""
+        wanted = {*self.extra_kinds, *(["line"] if self.lines else [])}
+        return tuple(name for name in KIND_NAMES[1:] if name in wanted)
 
 
 def solve_look(
@@ -51,14 +65,18 @@ def solve_look(
     calibration: xr.Dataset | None = None,
 ) -> LookResult:
     """The result of look number `index` for the box of `grid`, with its views on `shown`."""
-    view, passes, plane = spot.view, spot.pass_ids, Region.around(spot, grid).plane
+    region = Region.around(spot, grid)
+    view, passes, plane = spot.view, spot.pass_ids, region.plane
     of_pass, of_band = np.zeros((len(spot.polarizations), len(passes))), np.zeros(len(PLACES))
     if calibration is not None:
         spot, of_pass, of_band = apply(calibration, spot)
     if solver.method == "l1":
         values, residual = solve_l1(spot, grid.flattened(plane), solver.l1_penalty)
+        values |= point_columns(len(values["x"]))
+        every = point_columns(len(values["component_group"]))
+        values |= {f"component_{name}": every[name] for name in every if not name.startswith("sigma_")}
     else:
-        solution = solve(spot, grid, solver.lines, solver.self_calibrate, calibration is not None)
+        solution = solve(spot, grid, solver.kinds, solver.self_calibrate, calibration is not None)
         values, residual = summarise(solution, grid), solution.fit.residual
         if calibration is not None:
             values["shared_sigma_z"] = np.hypot(values["shared_sigma_z"], height_error(calibration, spot))
@@ -78,6 +96,7 @@ def solve_look(
         "look_wavenumber": view.wavenumber,
         "resolution": view.resolution,
         "match_radius": match_radius(spot),
+        **height_sidelobe(region),
         "pass_used": np.ones(len(passes), bool),
         "dead_pulses": spot.dead_pulses,
         **views(spot, residual, shown),

@@ -7,11 +7,12 @@ import xarray as xr
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture, unit
 from sarsparse.grid import AXES, Grid
-from sarsparse.model.forward import Response
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.model.forward import Pulses, Sources
+from sarsparse.model.scatterers import KINDS, PARAMETERS
+from sarsparse.model.scatterers.table import CURVE, OWN, SLOPE, Scatterers
 from sarsparse.phase_history import Outline, wavenumber
+from sarsparse.results.shapes import shaped
 from sarsparse.results.tables import check_result, settings
-from sarsparse.spotlight.samples import Spotlight, Stack
 
 _OVERHANG = 1.25  # half-looks from a look's middle beyond which it says nothing of a pulse
 
@@ -24,7 +25,7 @@ def predict(result: xr.Dataset, ph: xr.Dataset) -> xr.Dataset:
     """`ph` with its signal replaced by the posterior mean of `result`, fitted gains included.
 
     Only the pulses and frequencies of `ph` are used, so they may be ones that the fit never saw. Each
-    pulse is predicted by its nearest look. The model holds the box and the returns just round it.
+    pulse is predicted by its nearest look. The model holds the box and the scatterers just round it.
     """
     result = check_result(result)
     center, outline = np.array(_box(result).center), Outline.of(ph)
@@ -41,59 +42,56 @@ def predict(result: xr.Dataset, ph: xr.Dataset) -> xr.Dataset:
         look = result.isel(look=index, component=result["component_look"] == result["look"].values[index])
         for track in outline.track_pulses:
             if len(pulses := track[nearest[track] == index]):
-                echo = _echo(look, outline.take(pulses), center, time[pulses])
+                echo = _echo(look, outline.take(pulses), center)
                 signal[np.ix_(pulses, outline.samples_of(pulses[0]))] = echo
     predicted = ph.assign(signal=(("pulse", "sample"), signal, ph["signal"].attrs))
     return predicted.drop_attrs(deep=False).assign_attrs(source="predicted")
 
 
-def _echo(look: xr.Dataset, track: Outline, center: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """(pulse, sample) of one track, through a spotlight whose nodes are the track's own samples."""
+def _echo(look: xr.Dataset, track: Outline, center: np.ndarray) -> np.ndarray:
+    """(pulse, sample) of one track."""
     name, pass_id = track.polarization[0], track.pass_id[0]
     if name not in look["polarization"].values:
         raise InputError(f"the result has no polarization {name}")
-    view = Aperture(
-        look["look_frame"].values, look["resolution"].values, np.empty(0), look["look_wavenumber"].item()
+    frame, carrier = look["look_frame"].values, look["look_wavenumber"].item()
+    view = Aperture(frame, look["resolution"].values, np.empty(0), carrier)
+    band, antenna = wavenumber(track.frequency(0)), (track.antenna - center) @ frame.T
+    pulses = Pulses(
+        view, band[:, None], antenna[None], np.ones((len(band), 1, len(antenna)), "f4"), np.array([0])
     )
-    band, antenna = wavenumber(track.frequency(0)), (track.antenna - center) @ view.frame.T
-    ones, none = np.ones((len(band), len(antenna))), np.empty(0)
-    stack = Stack(
-        np.array([0]),
-        none,
-        ones[None, :, None],
-        band[:, None],
-        antenna[None],
-        ones[:, :1],
-        ones[:1],
-        none,
-        none,
-    )
-    spot = Spotlight(center, view, look["look_range"].item(), none, none, (name,), none, 0, (stack,))
 
-    apparent = spot.to_apparent(look["component_position"].values)
-    shape = [look[f"component_{part}"].values for part in ("slope", "curve", "length")]
-    heading = np.radians(np.nan_to_num(look["component_heading_deg"].values))
+    offsets = (look["component_position"].values - center) @ frame.T
     amplitude = look["component_amplitude"].sel(polarization=name).fillna(0) * look["component_inclusion"]
-    baseband = amplitude.values * np.exp(1j * view.wavenumber * apparent[:, 0])
+    baseband = amplitude.values * np.exp(1j * carrier * offsets[:, 0])
     scale = abs(baseband).max(initial=0) or 1.0
-    response = Response(spot)
-    returns = Returns(np.column_stack([apparent, *shape, heading]), baseband[:, None] / scale)
-    (echo,) = response.echo(response.spread(returns))
+    scatterers = _components(look, offsets).with_amplitude(baseband[:, None] / scale)
+    echo = pulses.echo(Sources.of(scatterers, offsets, view))[0, :, 0].T
 
     log_gain = -1j * np.outer(np.linalg.norm(antenna, axis=1) - track.reference_range, band)
     if pass_id in look["pass_id"].values:
         own, places = look.sel(pass_id=pass_id, polarization=name), look["place"].values
-        across = (band - view.wavenumber) * view.resolution[0] / np.pi
-        log_gain += np.interp(across, places, np.nan_to_num(own["band_gain"].values))
-        log_gain += np.interp(time, places, np.nan_to_num(own["track_gain"].values))[:, None]
-    return echo[0, :, 0].T * np.exp(log_gain) * scale
+        log_gain += np.interp(view.place_in_band(band), places, np.nan_to_num(own["band_gain"].values))
+        log_gain += np.interp(pulses.time[0], places, np.nan_to_num(own["track_gain"].values))[:, None]
+    return echo * np.exp(log_gain) * scale
+
+
+def _components(look: xr.Dataset, offsets: np.ndarray) -> Scatterers:
+    """Those of a look, with no amplitude, at (component, 3) `offsets`."""
+    scatterers = Scatterers.at(offsets, 1)
+    scatterers.shape[:, SLOPE] = look["component_slope"].values
+    scatterers.shape[:, CURVE] = look["component_curve"].values
+    table = {name: look[f"component_{name}"].values for name in ("kind", *(p.name for p in PARAMETERS))}
+    for kind, rows, own in shaped(table):
+        scatterers.kind[rows] = KINDS.index(kind)
+        scatterers.shape[rows, OWN : OWN + own.shape[1]] = own
+    return scatterers
 
 
 def draw_scenes(result: xr.Dataset, count: int = 1, seed: int = 0) -> pd.DataFrame:
     """`count` whole scenes inside the box, drawn from the posterior of each look.
 
     Returns:
-        A row per scatterer, with columns draw, look, x, y, z, length, heading_deg and a complex amplitude
+        A row per scatterer, with columns draw, look, x, y, z, the kinds' parameters and a complex amplitude
         for each polarization. The rows of one draw and look are a scene for `simulate`. Groups are drawn
         independently of each other, and so are the errors of their members.
     """
@@ -122,8 +120,7 @@ def draw_scenes(result: xr.Dataset, count: int = 1, seed: int = 0) -> pd.DataFra
             "draw": draw,
             "look": part["component_look"].values,
             **dict(zip(AXES, position.T, strict=True)),
-            "length": part["component_length"].values,
-            "heading_deg": part["component_heading_deg"].values,
+            **{p.name: part[f"component_{p.name}"].values for p in PARAMETERS},
             **dict(
                 zip(result["polarization"].values.tolist(), amplitude.T * np.exp(-1j * turn), strict=True)
             ),

@@ -18,7 +18,8 @@ from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, draw_view
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import ICONS, OPACITY, SCALES, framing, layer_title, view_images, view_names
-from sarsparse.results.tables import cloud_table, half_lines, has_probabilities, is_flat, tiers
+from sarsparse.results.shapes import POINT, label, outlines
+from sarsparse.results.tables import cloud_table, has_probabilities, is_flat, tiers
 
 _INK = "#39424a"
 _THINNEST = 0.08  # of the longest edge: the least thickness at which a box is drawn
@@ -67,17 +68,16 @@ def _colours(cloud: pd.DataFrame, color: str) -> tuple[np.ndarray, ScalarMappabl
 
 
 def _draw_icons(ax: Axes3D, cloud: pd.DataFrame, colours: np.ndarray, marker: str, area: float) -> None:
-    """A marker for each point, and a bar with a marker at either end for each line."""
-    middle, probability = cloud[AXES].to_numpy(), cloud["probability"].to_numpy()
-    half = half_lines(cloud["length"].to_numpy(), cloud["heading_deg"].to_numpy())
-    lines = np.flatnonzero(half.any(axis=1))
-    if len(lines):
-        bars = np.stack([middle - half, middle + half], axis=1)[lines]
-        widths = 0.55 * np.sqrt(area * probability[lines])
-        ax.add_collection3d(Line3DCollection(bars, colors=colours[lines], linewidths=widths))
+    """A marker for each point. Any other scatterer is its outline, with a marker at either end."""
+    ends, probability = cloud[AXES].to_numpy(float, copy=True), cloud["probability"].to_numpy()
+    paths = {row: ends[row] + path for row, path in outlines(cloud).items()}
+    if drawn := list(paths):
+        widths = 0.55 * np.sqrt(area * probability[drawn])
+        ax.add_collection3d(Line3DCollection(list(paths.values()), colors=colours[drawn], linewidths=widths))
+        ends[drawn] = [path[0] for path in paths.values()]
+        ends = np.vstack([ends, [path[-1] for path in paths.values()]])
     if len(cloud):
-        owner = np.append(np.arange(len(cloud)), lines)
-        ends = np.vstack([middle - half, (middle + half)[lines]])
+        owner = [*range(len(cloud)), *drawn]
         sizes = area * (0.15 + 0.85 * probability[owner]) * (1 if marker == "o" else 0.75)
         ax.scatter(*ends.T, s=sizes, c=colours[owner], marker=marker, linewidths=0, depthshade=False)
 
@@ -109,17 +109,17 @@ def _frame(ax: Axes3D, corners: np.ndarray) -> None:
 
 
 def _legend(ax: Axes3D, cloud: pd.DataFrame, by_bounce: bool, weighted: bool) -> None:
-    def entry(label: str, **look: Any) -> Line2D:
+    def entry(words: str, **look: Any) -> Line2D:
         plain: dict[str, Any] = {"color": _INK, "ls": "", "marker": "o", "mew": 0}
-        return Line2D([], [], label=label, **plain | look)
+        return Line2D([], [], label=words, **plain | look)
 
     entries = [
         entry(icon.label, marker=icon.marker, color=icon.colour if by_bounce else _INK)
         for bounce, icon in ICONS.items()
         if (cloud["bounce"] == bounce).any()
     ]
-    if (cloud["length"] > 0).any():
-        entries.append(entry("line", ls="-", lw=3, marker=""))
+    if kinds := sorted(set(cloud["kind"]) - {POINT}):
+        entries.append(entry(" or ".join(map(label, kinds)), ls="-", lw=3, marker=""))
     if weighted and (tiers(cloud["probability"].to_numpy()) != "certain").any():
         entries.append(entry("less probable", ms=4, alpha=OPACITY["doubtful"]))
     entries = entries or [entry("no scatterers", marker="")]

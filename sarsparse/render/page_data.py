@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
+from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS
 from sarsparse.render.mesh import Mesh
 from sarsparse.render.style import (
@@ -22,15 +23,17 @@ from sarsparse.render.style import (
     view_names,
 )
 from sarsparse.results.ambiguity import Ambiguity, fused_probabilities
+from sarsparse.results.explanations import Member
 from sarsparse.results.hypotheses import ranked_hypotheses
+from sarsparse.results.shapes import outlines, parameters_in_words
 from sarsparse.results.tables import TIERS, cloud_table, has_probabilities, is_fused, scatterer_table
 
 MOST_AMBIGUITIES = 1000  # the table has them all
 MOST_HYPOTHESES = 10  # of a look
 
 _DIGITS = {
-    **dict.fromkeys(("x", "y", "z", "length", "probability", "sigma_x", "sigma_y", "sigma_z"), 4),
-    **dict.fromkeys(("snr_db", "azimuth_deg", "heading_deg"), 1),
+    **dict.fromkeys(("x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z"), 4),
+    **dict.fromkeys(("snr_db", "azimuth_deg"), 1),
     **dict.fromkeys(("look", "looks"), 0),
 }
 
@@ -59,14 +62,26 @@ def _plain(values: ArrayLike, digits: int = 4) -> Any:
     return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
 
 
-def _cloud(result: xr.Dataset, table: pd.DataFrame, mesh: Mesh | None) -> dict[str, list[Any]]:
+def _cloud(result: xr.Dataset, table: pd.DataFrame, mesh: Mesh | None) -> dict[str, Any]:
     numbers = {name: _plain(table[name], digits) for name, digits in _DIGITS.items() if name in table}
-    return numbers | {"bounce": table["bounce"].tolist(), "box": _plain(framing(result, table, mesh).T)}
+    position = table[AXES].to_numpy(float)
+    return numbers | {
+        "bounce": table["bounce"].tolist(),
+        "paths": {row: _plain(position[row] + path) for row, path in outlines(table).items()},
+        "shapes": parameters_in_words(table),
+        "box": _plain(framing(result, table, mesh).T),
+    }
 
 
 def _stops(cmap: str) -> list[tuple[float, str]]:
     places = np.linspace(0, 1, 17)
     return list(zip(places.tolist(), map(to_hex, colormaps[cmap](places)), strict=True))
+
+
+def _member(member: Member) -> list[Any]:
+    """x, y, z, and then its outline if it has one."""
+    paths = [] if member.outline is None else [_plain(member.position + member.outline)]
+    return [*(round(value, 4) for value in member.position), *paths]
 
 
 def _ambiguity(ambiguity: Ambiguity, fused: np.ndarray) -> dict[str, Any]:
@@ -75,13 +90,7 @@ def _ambiguity(ambiguity: Ambiguity, fused: np.ndarray) -> dict[str, Any]:
     options = [
         {
             "probability": round(option.probability, 4),
-            "members": [
-                [
-                    round(value, 4)
-                    for value in (*one.position, one.length, one.heading_deg if one.length > 0 else 0)
-                ]
-                for one in option.members
-            ],
+            "members": list(map(_member, option.members)),
         }
         for option in ambiguity.explanations
     ]

@@ -8,11 +8,13 @@ import xarray as xr
 
 from sarsparse import __version__
 from sarsparse.geometry import wrap_degrees
+from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.phase_history import wavenumber
 from sarsparse.results.ambiguity import Ambiguity
 from sarsparse.results.schema import LISTED
+from sarsparse.results.shapes import label
 from sarsparse.results.tables import TIERS, has_probabilities, is_flat, is_selection, overview, settings
-from sarsparse.results.wording import listed, percent
+from sarsparse.results.wording import counted, listed, percent
 
 Fact = tuple[str, str]  # name and value
 _DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even aperture's
@@ -20,11 +22,14 @@ _DEEP_SIDELOBE_DB = -13  # below this, a sidelobe is no worse than an even apert
 
 def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
     """The values that report.html is filled with."""
+    facts = overview(result)
+    counts = {label(kind): facts[f"{kind}s"] for kind in KIND_NAMES[1:]}
     return {
         "name": result.attrs["name"],
         "notes": [*_selection_note(result), *result.attrs["notes"].splitlines()],
         "inputs": result.attrs["inputs"].splitlines(),
-        "overview": overview(result),
+        "overview": facts,
+        "shapes": listed([counted(count, kind) for kind, count in counts.items() if count]),
         "weighted": has_probabilities(result),
         "any_rows": result.sizes["scatterer"] > 0,
         "flat": is_flat(result),
@@ -132,12 +137,12 @@ def _fit(result: xr.Dataset) -> list[Fact]:
 
 def _footprint(result: xr.Dataset) -> list[Fact]:
     facts = []
-    for label, name, form in (
+    for words, name, form in (
         ("Length", "length", "{:.2f} m"),
         ("Width", "width", "{:.2f} m"),
         ("Heading", "heading_deg", "{:.1f}°"),
     ):
         values = [result[f"footprint_{name}{end}"].item() for end in ("", "_low", "_high")]
         text = f"{form} ({form} to {form})".format(*values) if np.isfinite(values).all() else "not found"
-        facts.append((label, text))
+        facts.append((words, text))
     return facts

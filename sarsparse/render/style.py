@@ -10,7 +10,8 @@ from sarsparse.errors import InputError
 from sarsparse.grid import AXES
 from sarsparse.render.images import VIEWS, db_limits, views_of
 from sarsparse.render.mesh import Mesh
-from sarsparse.results.tables import box, half_lines, is_selection
+from sarsparse.results.shapes import outlines
+from sarsparse.results.tables import box, is_selection
 
 
 class Icon(NamedTuple):
@@ -77,8 +78,8 @@ def framing(result: xr.Dataset, cloud: pd.DataFrame, mesh: Mesh | None) -> np.nd
     """(2, 3) corners that hold `cloud` and `mesh` with some room, or those of the box if it is empty."""
     corners = box(result)
     middle = cloud[AXES].to_numpy()
-    half = half_lines(cloud["length"].to_numpy(), cloud["heading_deg"].to_numpy())
-    held = np.vstack([middle - half, middle + half, *([mesh.vertices] if mesh else [])])
+    paths = [middle[row] + path for row, path in outlines(cloud).items()]
+    held = np.vstack([middle, *paths, *([mesh.vertices] if mesh else [])])
     if not len(held):
         return corners
     room = max(0.05 * np.ptp(corners, axis=0).max(), 2 * result["match_radius"].values.max())

@@ -1,5 +1,6 @@
 """Ambiguities: the returns in the box that the data lets us explain in more than one way."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -12,8 +13,8 @@ import xarray as xr
 
 from sarsparse.grid import AXES
 from sarsparse.results.explanations import (
-    LINE,
     LOW_SNR,
+    OR_POINTS,
     PAIR,
     SIDELOBE,
     Member,
@@ -22,6 +23,7 @@ from sarsparse.results.explanations import (
     sights_of,
 )
 from sarsparse.results.schema import LISTED
+from sarsparse.results.shapes import POINT, label
 from sarsparse.results.tables import is_fused
 from sarsparse.results.wording import counted, listed, percent
 
@@ -37,7 +39,6 @@ _CAUSES = {
     LOW_SNR: "low SNR",
     SIDELOBE: "a height sidelobe",
     PAIR: "an unresolved pair",
-    LINE: "a line and points echo alike",
 }
 
 
@@ -99,15 +100,15 @@ class Ambiguity:
             kind + ("" if details[0].startswith(" ") else ", ") + " or ".join(details)
             for kind, details in ways.items()
         )
-        causes = listed([_CAUSES[cause] for cause in dict.fromkeys(self.causes)])
+        causes = listed([_in_words(cause) for cause in dict.fromkeys(self.causes)])
         return f"{options[0].upper()}{options[1:]}: {causes}"
 
     def _detail(self, members: list[Member], mark: Member, has_like: bool) -> str:
         """What is worth saying of `members`; `has_like` if another explanation has as many of each kind."""
         metres, by_height = self.sight.metres, SIDELOBE in self.causes
         place = f"at height {metres(mark.position[2])}" if by_height else f"at {metres(*mark.position)}"
-        if len(members) == 1 and mark.length > 0:
-            return f"{metres(mark.length)} long" + f" {place}" * has_like
+        if len(members) == 1 and mark.size:
+            return mark.size + f" {place}" * has_like
         if len(members) == 1:
             return place if has_like or by_height else ""
         if len(members) == 2 and by_height:
@@ -119,11 +120,14 @@ class Ambiguity:
 
 def _kind(members: list[Member]) -> str:
     """Such as "nothing", "two scatterers" or "one line and one point"."""
-    lines = sum(one.length > 0 for one in members)
-    if not lines:
+    counts = Counter(one.kind for one in sorted(members, key=lambda one: one.kind == POINT))
+    if counts.keys() <= {POINT}:
         return counted(len(members), "scatterer") if members else "nothing"
-    points = [counted(len(members) - lines, "point")] if len(members) > lines else []
-    return listed([counted(lines, "line"), *points])
+    return listed([counted(count, label(kind)) for kind, count in counts.items()])
+
+
+def _in_words(cause: str) -> str:
+    return _CAUSES.get(cause) or f"a {cause.removesuffix(OR_POINTS)} and points echo alike"
 
 
 def _distinct(sight: Sight, rivals: list[Explanation]) -> list[Explanation]:

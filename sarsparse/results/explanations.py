@@ -1,37 +1,48 @@
 """Sets of scatterers that explain one echo: how two of them differ, and why they are hard to tell apart."""
 
 from dataclasses import dataclass
-from math import dist, floor, log10
+from math import dist
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from sarsparse.results.shapes import POINT, component_table, label, outlines, shaped, sizes_in_words
 from sarsparse.results.tables import box
+from sarsparse.results.wording import metres
 
-LOW_SNR, SIDELOBE, PAIR, LINE = "low SNR", "height sidelobe", "unresolved pair", "line or points"
-_NEAR = 1.5  # resolution cells within which two responses overlap
+LOW_SNR, SIDELOBE, PAIR = "low SNR", "height sidelobe", "unresolved pair"
+OR_POINTS = " or points"  # follows the name of a kind, for one that echoes as points do
+_NEAR = 1.5  # resolution cells within which two echoes overlap
 
 
 class Member(NamedTuple):
-    """A point or line of an explanation."""
+    """A scatterer of an explanation."""
 
     component: int
     position: list[float]  # m
     snr_db: float
-    length: float  # m; 0 for a point
-    heading_deg: float
+    kind: str
     inside: bool  # the box
+    extent: float  # m
+    size: str  # in words; empty for a point
+    outline: np.ndarray | None  # (vertex, 3) m from the position; None for a point
 
 
 def members_of(result: xr.Dataset) -> list[Member]:
     """Every component of `result`."""
-    columns = [result[f"component_{name}"].values for name in ("position", "snr_db", "length", "heading_deg")]
-    low, high = box(result) + np.outer([-1, 1], result["match_radius"].values.max() / 10)
-    inside = ((columns[0] >= low) & (columns[0] <= high)).all(axis=1)
+    table, position = component_table(result), result["component_position"].values
+    radius = result["match_radius"].values.max()
+    low, high = box(result) + np.outer([-1, 1], radius / 10)
+    inside = ((position >= low) & (position <= high)).all(axis=1)
     inside[result["source"].values] = True
-    rows = zip(*(column.tolist() for column in (*columns, inside)), strict=True)
-    return [Member(index, *values) for index, values in enumerate(rows)]
+    extent = np.zeros(len(position))
+    for kind, rows, own in shaped(table):
+        extent[rows] = kind.extent(own)
+    sizes, paths = sizes_in_words(table, lambda length: metres(radius, length)), outlines(table)
+    columns = position, result["component_snr_db"].values, table["kind"], inside, extent
+    values = enumerate(zip(*(column.tolist() for column in columns), strict=True))
+    return [Member._make((index, *own, sizes.get(index, ""), paths.get(index))) for index, own in values]
 
 
 @dataclass(frozen=True)
@@ -58,8 +69,8 @@ class Sight:
 
     def _alike(self, one: Member, other: Member) -> bool:
         return (
-            (one.length > 0) == (other.length > 0)
-            and abs(one.length - other.length) < 2 * self.radius
+            one.kind == other.kind
+            and abs(one.extent - other.extent) < 2 * self.radius
             and dist(one.position, other.position) < self.radius
         )
 
@@ -70,9 +81,9 @@ class Sight:
         lone, spare = self.unmatched(first, second)
         if len(lone) < len(spare):
             lone, spare, second = spare, lone, first
-        lines = [sum(one.length > 0 for one in members) for members in (lone, spare)]
-        if lines[0] != lines[1] or (len(lone) > len(spare) and any(one.length > 0 for one in second)):
-            return LINE
+        kinds = [[one.kind for one in members if one.kind != POINT] for members in (lone, spare, second)]
+        if sorted(kinds[0]) != sorted(kinds[1]) or (len(lone) > len(spare) and kinds[2]):
+            return label(sum(kinds, [])[0]) + OR_POINTS
         cells = min(
             (self.cells(lone[0], other) for other in spare or second), key=lambda offset: offset @ offset
         )
@@ -86,9 +97,7 @@ class Sight:
 
     def metres(self, *lengths: float) -> str:
         """One length, or a position in brackets, to about a tenth of the resolution."""
-        digits = max(1 - floor(log10(self.radius)), 0)
-        text = ", ".join(f"{length:z.{digits}f}" for length in lengths)
-        return f"{text} m" if len(lengths) == 1 else f"({text}) m"
+        return metres(self.radius, *lengths)
 
 
 def sights_of(result: xr.Dataset) -> dict[int, Sight]:

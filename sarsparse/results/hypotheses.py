@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.results.explanations import SIDELOBE, Member, Sight, members_of, sights_of
+from sarsparse.results.shapes import label
 from sarsparse.results.wording import counted, listed
 
 _MOST_SPELLED = 3  # changes that are named one by one
@@ -51,7 +52,7 @@ def _difference(sight: Sight, added: list[Member], dropped: list[Member], groups
     changes, left = [], list(dropped)
     for new in added:
         kin = (old for old in left if groups[old.component] == groups[new.component])
-        if old := next((old for old in kin if (old.length > 0) == (new.length > 0)), None):
+        if old := next((old for old in kin if old.kind == new.kind), None):
             left.remove(old)
             changes.append(f"moves {_named(sight, old, 'the')} {_destination(sight, old, new)}")
         else:
@@ -64,8 +65,8 @@ def _difference(sight: Sight, added: list[Member], dropped: list[Member], groups
 
 
 def _named(sight: Sight, member: Member, article: str) -> str:
-    kind = f"{sight.metres(member.length)} line" if member.length > 0 else "point"
-    return f"{article} {kind} at {sight.metres(*member.position)}"
+    extent = f"{sight.metres(member.extent)} " if member.extent else ""
+    return f"{article} {extent}{label(member.kind)} at {sight.metres(*member.position)}"
 
 
 def _destination(sight: Sight, old: Member, new: Member) -> str:

@@ -26,7 +26,16 @@ def _count_solved_looks(result: xr.Dataset) -> xr.Dataset:
     return result.assign_attrs(solved_looks=len(looks))
 
 
-MIGRATIONS: list[Callable[[xr.Dataset], xr.Dataset]] = [_count_solved_looks]
+def _name_kinds(result: xr.Dataset) -> xr.Dataset:
+    """The first release had points and lines only, and told them apart by their length."""
+    prefixes = [
+        p for p in ("", "component_", "fused_") if f"{p}length" in result and f"{p}kind" not in result
+    ]
+    kinds = {f"{p}kind": np.where(result[f"{p}length"].values > 0, "line", "point") for p in prefixes}
+    return result.assign({name: described(name, kind) for name, kind in kinds.items()}) if kinds else result
+
+
+MIGRATIONS: list[Callable[[xr.Dataset], xr.Dataset]] = [_count_solved_looks, _name_kinds]
 
 
 def is_result(data: Any) -> bool:

@@ -12,10 +12,10 @@ from scipy.sparse.csgraph import connected_components
 from sarsparse.errors import InputError
 from sarsparse.grid import AXES, Grid
 from sarsparse.inference.posterior import Rival, chance_of_any, scattered
+from sarsparse.results.shapes import component_table, half_spans
 from sarsparse.results.tables import (
     box,
     cloud_table,
-    half_lines,
     has_probabilities,
     is_fused,
     look_place,
@@ -32,7 +32,7 @@ class _Region:
     is_ball: bool
 
     def chances(self, positions: np.ndarray, covariance: np.ndarray, halves: np.ndarray) -> np.ndarray:
-        """(scatterer,) probability that each touches the region. A line reaches `halves` either way."""
+        """(scatterer,) probability that each touches the region. Each reaches `halves` either way."""
         reach = np.array(self.bounds.size) / 2 + 1e-9
         offsets = positions - self.bounds.center
         near = (abs(offsets) <= reach + abs(halves) + 5 * np.sqrt(np.einsum("kii->ki", covariance))).all(
@@ -75,24 +75,21 @@ def _region(center: ArrayLike, size: ArrayLike | None, radius: float | None) -> 
 
 
 def _in_look(result: xr.Dataset, region: _Region, look: int) -> float:
-    positions, covariance, length, heading = (
-        result[f"component_{name}"].values for name in ("position", "covariance", "length", "heading_deg")
-    )
+    positions, covariance = result["component_position"].values, result["component_covariance"].values
+    halves = half_spans(component_table(result))
     own = result["rival_look"].values == look
     columns = (result[f"rival_{name}"].values[own] for name in ("group", "probability", "members"))
     rivals = [
         Rival(group, chance, members[members >= 0]) for group, chance, members in zip(*columns, strict=True)
     ]
-    return float(
-        chance_of_any(rivals, region.chances(positions, covariance, half_lines(length, heading))[None])[0]
-    )
+    return float(chance_of_any(rivals, region.chances(positions, covariance, halves)[None])[0])
 
 
 def _in_cloud(result: xr.Dataset, region: _Region) -> float:
     """Points that were rivals in some look exclude each other, and the rest are independent."""
     cloud = cloud_table(result)
     variances = np.nan_to_num(cloud[[f"sigma_{axis}" for axis in AXES]].to_numpy()) ** 2
-    halves = half_lines(cloud["length"].to_numpy(), cloud["heading_deg"].to_numpy())
+    halves = half_spans(cloud)
     inside = region.chances(cloud[AXES].to_numpy(), variances[..., None] * np.eye(3), halves)
     points, groups = result["fused_point"].values, result["group"].values
     counts = np.append(inside > 0, False)[points]

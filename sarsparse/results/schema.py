@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.grid import AXES
+from sarsparse.model.scatterers import KIND_NAMES, PARAMETERS
 from sarsparse.phase_history import POLARIZATIONS
 
 LAYERS = ["backprojection", "model", "residual"]
@@ -22,11 +23,24 @@ _TOLD = 0.8  # probability at which a bounce is named
 CSV_COLUMNS = [
     *("look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z"),
     *("snr_db", "bounce", "length", "heading_deg", "sigma_length", "sigma_heading_deg", "odd_probability"),
+    "kind",
 ]
+CSV_COLUMNS += [name for p in PARAMETERS for name in (p.name, f"sigma_{p.name}") if name not in CSV_COLUMNS]
 
 _S, _C, _L, _R, _P = "scatterer", "component", "look", "rival", "polarization"
 _F = "point"
 _MATRIX = ("axis", "other_axis")
+
+
+def _shapes(prefix: str, dim: str, errors: bool) -> dict[str, tuple[tuple[str, ...], str, str]]:
+    """The variables that give the kind of each scatterer, and that kind's own parameters."""
+    values = {p.name: (p.units, p.meaning) for p in PARAMETERS}
+    sigmas = {
+        f"sigma_{p.name}": (p.units, "standard error; NaN for other kinds") for p in PARAMETERS if errors
+    }
+    about = {"kind": ("", ", ".join(KIND_NAMES)), **values, **sigmas}
+    return {prefix + name: ((dim,), *rest) for name, rest in about.items()}
+
 
 # name: (dimensions, units, meaning)
 VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
@@ -42,10 +56,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "amplitude": ((_S, _P), "1", "complex, on the scale of the data, in the middle of the look"),
     "bounce": ((_S,), "", "odd, even, or empty where it cannot be told"),
     "odd_probability": ((_S,), "1", "of an odd bounce; NaN where it cannot be told"),
-    "length": ((_S,), "m", "of a line; 0 for a point"),
-    "heading_deg": ((_S,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
-    "sigma_length": ((_S,), "m", "standard error; NaN for a point"),
-    "sigma_heading_deg": ((_S,), "degree", "standard error; NaN for a point"),
+    **_shapes("", _S, errors=True),
     "energy_share": ((_S,), "1", "its part of the look's energy in and round the box"),
     "misfit": ((_S,), "1", "residual power within a cell of it, over the noise; about 1 or less if it fits"),
     "member": ((_S, "hypothesis"), "", "whether it is in each ranked hypothesis of its look"),
@@ -55,10 +66,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     **{f"fused_sigma_{axis}": ((_F,), "m", "standard error; NaN if not measured") for axis in AXES},
     "fused_snr_db": ((_F,), "dB", "in the look where it is strongest"),
     "fused_bounce": ((_F,), "", "odd, even, or empty where it cannot be told"),
-    "fused_length": ((_F,), "m", "of a line; 0 for a point"),
-    "fused_heading_deg": ((_F,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
-    "fused_sigma_length": ((_F,), "m", "standard error; NaN for a point"),
-    "fused_sigma_heading_deg": ((_F,), "degree", "standard error; NaN for a point"),
+    **_shapes("fused_", _F, errors=True),
     "fused_looks": ((_F,), "", "how many looks saw it"),
     "fused_azimuth_deg": ((_F,), "degree", "of the look where it is strongest"),
     "fused_persistence_deg": ((_F,), "degree", "azimuth that the looks which saw it cover"),
@@ -80,8 +88,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "component_amplitude": ((_C, _P), "1", "complex, on the scale of the data, given that it is real"),
     "component_amplitude_sigma": ((_C, _P), "1", "rms error of the amplitude at a fixed position"),
     "component_snr_db": ((_C,), "dB", "as snr_db"),
-    "component_length": ((_C,), "m", "of a line; 0 for a point"),
-    "component_heading_deg": ((_C,), "degree", "of a line, from +x, 0 to 180; NaN for a point"),
+    **_shapes("component_", _C, errors=False),
     "component_slope": ((_C,), "1", "the amplitude varies as exp(slope t + curve (t^2 - 1/3)), t = -1..1"),
     "component_curve": ((_C,), "1", "see component_slope"),
     "component_member": ((_C, "hypothesis"), "", "whether it is in each ranked hypothesis of its look"),

@@ -9,6 +9,7 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.grid import AXES
+from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.results.migrations import is_result, upgraded
 from sarsparse.results.schema import CSV_COLUMNS, LISTED
 from sarsparse.results.selection import own_rows, with_dimensions
@@ -98,12 +99,6 @@ def tiers(probability: np.ndarray) -> np.ndarray:
     return np.select([probability >= least for least in TIERS.values()], list(TIERS), "")
 
 
-def half_lines(length: np.ndarray, heading_deg: np.ndarray) -> np.ndarray:
-    """(scatterer, 3) steps from the middle of each line to one end, m; zero for points."""
-    heading = np.radians(np.nan_to_num(heading_deg))
-    return np.stack([np.cos(heading), np.sin(heading), 0 * heading], -1) * np.nan_to_num(length)[:, None] / 2
-
-
 def overview(result: xr.Dataset) -> dict[str, Any]:
     """One target in a few numbers. The L1 method leaves the counts by probability blank."""
     cloud = cloud_table(result)
@@ -114,7 +109,7 @@ def overview(result: xr.Dataset) -> dict[str, Any]:
         "looks": result.sizes["look"],
         "scatterers": len(cloud),
         **counts,
-        "lines": int((cloud["length"] > 0).sum()),
+        **{f"{kind}s": int((cloud["kind"] == kind).sum()) for kind in KIND_NAMES[1:]},
         "explained": float(np.median(result["explained"].values)),
         **{str(name): result[name].item() for name in result if str(name).startswith("footprint_")},
     }

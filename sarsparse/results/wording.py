@@ -1,6 +1,7 @@
 """Numbers and lists as they are written in a sentence."""
 
 from collections.abc import Sequence
+from math import floor, log10
 
 _NUMERALS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
@@ -10,6 +11,13 @@ def percent(probability: float) -> str:
     if 0.005 < probability < 0.995:
         return f"{probability:.0%}"
     return "under 1%" if probability < 0.5 else "over 99%"
+
+
+def metres(radius: float, *lengths: float) -> str:
+    """One length, or a position in brackets, to about a tenth of the match `radius`."""
+    digits = max(1 - floor(log10(radius)), 0)
+    text = ", ".join(f"{length:z.{digits}f}" for length in lengths)
+    return f"{text} m" if len(lengths) == 1 else f"({text}) m"
 
 
 def counted(count: int, noun: str) -> str:

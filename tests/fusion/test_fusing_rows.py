@@ -32,6 +32,7 @@ def make_look(index, azimuth, rows):
         "look_index": np.full(count, index),
         "azimuth_deg": np.full(count, azimuth),
         "source": np.arange(count),
+        "kind": np.where(values["length"] > 0, "line", "point"),
         **dict.fromkeys(("group", "component_group", "rival_group"), group),
         "covariance": rows["sigma"].to_numpy(float)[:, None, None] ** 2 * np.eye(3),
         "component_position": rows[XYZ].to_numpy(float),

@@ -1,21 +1,26 @@
-"""The heights that a return may take, and other heights for a column of returns."""
+"""The heights that a scatterer may take, and other heights for a column of scatterers."""
 
 import numpy as np
 import pytest
 
 import sarsparse as ss
-from sarsparse.inference.moves.heights import HeightPattern
+from sarsparse.inference.moves.heights import OtherHeights
+from sarsparse.inference.state import Site, State
+from sarsparse.model.heights import HeightResponse
+from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.samples import spotlight
 
 
 def test_a_column_whose_echoes_cancel_has_no_other_heights():
     box, radar = ss.Grid((0, 0, 1), (2, 2, 2)), ss.Radar(samples=64, pulses_per_degree=15)
     spot = spotlight(ss.simulate({"x": 0, "y": 0, "z": 0, "snr_db": 0}, radar), box)
-    pair = Returns.points(np.array([[0, 0, 0.3], [0.05, 0, 0.3]]), 2)
+    pair = Scatterers.at(np.array([[0, 0, 0.3], [0.05, 0, 0.3]]), 2)
     pair.amplitude[:] = [[100], [-100]]
-    assert HeightPattern(Region.around(spot, box)).others(pair, pair.shape, np.ones(2)) == []
+    problem = Problem.of(Region.around(spot, box))
+    site = Site(State(Fit(problem, pair, problem.term_variance), None, None, None), np.arange(2))
+    assert OtherHeights(HeightResponse(problem.region)).proposals(site) == []
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,13 +5,13 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import sarsparse as ss
-from sarsparse.inference.hessian import Curvature
+from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.marginal import statistics
-from sarsparse.inference.moves.heights import HeightPattern
-from sarsparse.inference.optimise import refine
+from sarsparse.inference.optimise import optimise
+from sarsparse.model.heights import HeightResponse
 from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.samples import spotlight
 
 RADAR = ss.Radar(samples=96, pulses_per_degree=20, elevations=(43, 44.6))
@@ -22,8 +22,8 @@ def problem_of(ph):
     return Problem.of(Region.around(spotlight(ph, BOX), BOX))
 
 
-def fit_of(problem, returns):
-    return Fit(problem, returns, 0 * problem.term_variance)
+def fit_of(problem, scatterers):
+    return Fit(problem, scatterers, 0 * problem.term_variance)
 
 
 def test_a_height_sidelobe_differs_as_much_as_its_exact_echo_when_the_passes_climb_and_sink():
@@ -31,9 +31,9 @@ def test_a_height_sidelobe_differs_as_much_as_its_exact_echo_when_the_passes_cli
     antenna = ph["antenna"].values
     antenna[:, 2] += 0.015 * antenna[:, 1] * np.where(ph["pass_id"] == 1, 1, -1)
     problem = problem_of(ph)
-    offsets, coherence = HeightPattern(problem.region).lobes()
+    offsets, coherence = HeightResponse(problem.region).sidelobes()
     for offset in offsets[coherence > 0.98]:
-        pair = Returns.points(np.array([[0, 0, 0], [0, 0, offset]]), 2)
+        pair = Scatterers.at(np.array([[0, 0, 0], [0, 0, offset]]), 2)
         pair.amplitude[:] = 1
         alone = [fit_of(problem, pair[[index]]).model for index in (0, 1)]
         exact = np.array([[np.vdot(a[0], problem.whitener.samples(b)[0]) for b in alone] for a in alone])
@@ -44,19 +44,19 @@ def test_a_height_sidelobe_differs_as_much_as_its_exact_echo_when_the_passes_cli
 def test_a_rival_costs_what_it_would_after_a_full_fit_with_its_neighbour():
     scene = {"x": [0, 0.15], "y": [0, 0.08], "z": [0.4, 0.5], "HH": [1, 1j], "VV": [1, -1j]}
     problem = problem_of(ss.simulate(scene, RADAR, (0, 5), noise=0))
-    spot, (offsets, coherence) = problem.region.spot, HeightPattern(problem.region).lobes()
-    returns = Returns.points(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])), 2)
-    returns.amplitude[:] = np.column_stack([scene["HH"], scene["VV"]]) / spot.scale
-    returns.amplitude[:] *= np.exp(1j * spot.view.wavenumber * returns.position[:, :1])
-    beliefs = {"precision": 3e4 * spot.scale**2, "amplitude_variance": 1e9, "bend_variance": np.zeros(2)}
-    fit = fit_of(problem, returns).under(**beliefs)
+    spot, (offsets, coherence) = problem.region.spot, HeightResponse(problem.region).sidelobes()
+    scatterers = Scatterers.at(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])), 2)
+    scatterers.amplitude[:] = np.column_stack([scene["HH"], scene["VV"]]) / spot.scale
+    scatterers.amplitude[:] *= np.exp(1j * spot.view.wavenumber * scatterers.position[:, :1])
+    beliefs = {"precision": 3e4 * spot.scale**2, "amplitude_variance": 1e9, "fading_variance": np.zeros(2)}
+    fit = fit_of(problem, scatterers).under(**beliefs)
 
-    rival = returns[[0]].moved_to(returns.position[:1] + [0, 0, offsets[coherence.argmax()]])
-    overlap = problem.gram(rival + returns[[0]])[0, 0]
+    rival = scatterers[[0]].moved_to(scatterers.position[:1] + [0, 0, offsets[coherence.argmax()]])
+    overlap = problem.gram(rival + scatterers[[0]])[0, 0]
     rival.amplitude[:] *= overlap[1] / overlap[0]
-    swapped = refine(fit_of(fit.problem, rival + returns[[1]]), 1, 30)[0]
+    swapped = optimise(fit_of(fit.problem, rival + scatterers[[1]]), 1)[0]
 
-    _, (gram, _) = statistics(fit, Curvature(fit), returns + rival, np.ones(2, bool), np.array([2]))
+    _, (gram, _) = statistics(fit, Hessian(fit), scatterers + rival, np.ones(2, bool), np.array([2]))
     left = gram[:, 0, 0] - np.vecdot(
         gram[:, 1:, 0], np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
     )

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sarsparse as ss
-from sarsparse.inference.hessian import Curvature
+from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.optimise import _lower
 from sarsparse.model.background import Ground, Whitener
-from sarsparse.model.forward import Response
+from sarsparse.model.forward import ForwardModel
 from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import HEADING, LENGTH, Returns
+from sarsparse.model.scatterers.table import OWN, Scatterers
 from sarsparse.spotlight.samples import spotlight
 
 RADAR = ss.Radar(samples=96, pulses_per_degree=20)
@@ -29,13 +29,15 @@ def test_echo_of_a_point_or_line_is_the_spotlighted_simulation(seed, length, dis
     scene = dict(zip("xyz", place, strict=True), HH=2j, VV=-1.0, length=length, heading_deg=heading)
     radar = ss.Radar(samples=96, pulses_per_degree=20, range=distance, elevations=(43, 44, 45.5))
     spot = spotlight(ss.simulate(scene, radar, (azimuth, azimuth + 5), noise=0), BOX)
-    returns = Returns.points(spot.to_apparent(place[None]), 2)
-    returns.shape[0, [LENGTH, HEADING]] = length, np.radians(heading)
-    returns.amplitude[:] = [2j, -1] / spot.scale * np.exp(1j * spot.view.wavenumber * returns.position[0, 0])
-    response = Response(spot)
-    (echo,), (stack,) = response.echo(response.spread(returns)), spot.stacks
+    scatterers = Scatterers.at(spot.to_apparent(place[None]), 2)
+    scatterers.kind[0], scatterers.shape[0, OWN:] = length > 0, (length, heading)
+    scatterers.amplitude[:] = (
+        [2j, -1] / spot.scale * np.exp(1j * spot.view.wavenumber * scatterers.position[0, 0])
+    )
+    forward = ForwardModel(spot)
+    (echo,), (stack,) = forward.echo(forward.spread(scatterers)), spot.stacks
     assert np.linalg.norm(echo - stack.samples) < 1e-3 * np.linalg.norm(stack.samples)
-    assert spot.to_world(returns.position)[0] == pytest.approx(place, abs=1e-9)
+    assert spot.to_world(scatterers.position)[0] == pytest.approx(place, abs=1e-9)
 
 
 @given(st.integers(0, 1000), st.booleans(), st.integers(1, 4))
@@ -46,15 +48,17 @@ def test_correlation_is_the_adjoint_of_the_echo_for_any_band_and_channels(seed, 
     place, amplitude = BOX.center + rng.uniform(-0.8, 0.8, 3), rng.normal(size=(channels, 2)) @ [1, 1j]
     ph = ss.simulate(dict(zip([*"xyz", *names], [*place, *amplitude], strict=True)), radar, (0, 5), noise=0)
     spot = spotlight(ph.isel(sample=rng.random(96) < (0.7 if holes else 1)), BOX)
-    returns = Returns.points(spot.to_apparent(place[None]), channels)
-    returns.amplitude[:] = amplitude / spot.scale * np.exp(1j * spot.view.wavenumber * returns.position[0, 0])
-    response, (stack,) = Response(spot), spot.stacks
-    (echo,) = response.echo(points := response.spread(returns))
+    scatterers = Scatterers.at(spot.to_apparent(place[None]), channels)
+    scatterers.amplitude[:] = (
+        amplitude / spot.scale * np.exp(1j * spot.view.wavenumber * scatterers.position[0, 0])
+    )
+    forward, (stack,) = ForwardModel(spot), spot.stacks
+    (echo,) = forward.echo(points := forward.spread(scatterers))
     assert np.linalg.norm(echo - stack.samples) < 1e-3 * np.linalg.norm(stack.samples)
 
     other = (rng.normal(size=(*echo.shape, 2)) @ [1, 1j]).astype(np.complex64)
-    sums = response.correlate(points, response.fold([other]))[..., 0]
-    assert np.vdot(returns.amplitude, sums) == pytest.approx(
+    sums = forward.correlate(points, forward.fold([other]))[..., 0]
+    assert np.vdot(scatterers.amplitude, sums) == pytest.approx(
         np.vdot(echo, other), abs=1e-4 * np.linalg.norm(echo).item()
     )
 
@@ -73,18 +77,18 @@ def fit(request):
     spot = spotlight(ss.simulate(scene, RADAR, (0, 5)), BOX)
     plain = Problem.of(Region.around(spot, BOX))
     variance = np.where(np.arange(len(plain.term_variance)) % 9, 0, 0.01)
-    priors = {"amplitude_variance": 1e6, "term_variance": variance, "bend_variance": np.ones(2)}
+    priors = {"amplitude_variance": 1e6, "term_variance": variance, "fading_variance": np.ones(2)}
     problem = replace(
         plain, whitener=Whitener(plain.separable, request.param), precision=np.array([2.0, 3.0]), **priors
     )
-    returns = Returns.points(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])) + 0.02, 2)
-    returns.shape[1, [LENGTH, HEADING]] = 1.1, np.radians(92.2)
-    returns.amplitude[:] = [[20, 15j], [-30j, 25]]
-    return Fit(problem, returns, 0.1 * variance)
+    scatterers = Scatterers.at(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])) + 0.02, 2)
+    scatterers.kind[1], scatterers.shape[1, OWN:] = 1, (1.1, 92.2)
+    scatterers.amplitude[:] = [[20, 15j], [-30j, 25]]
+    return Fit(problem, scatterers, 0.1 * variance)
 
 
 def steps_of(fit):
-    return np.diag(0.1 / np.sqrt(Curvature(fit).tiles[0].matrix.diagonal()))
+    return np.diag(0.1 / np.sqrt(Hessian(fit).tiles[0].matrix.diagonal()))
 
 
 def test_descent_is_the_slope_of_the_cost(fit):
@@ -107,7 +111,7 @@ def test_separable_normal_matrix_is_near_the_exact_one(fit):
     whitened = [fit.problem.whitener.samples([column])[0].ravel() for column in columns]
     exact = 2 * (np.reshape(columns, (len(steps), -1)).conj() @ np.transpose(whitened)).real
     priors = np.diag(fit.prior_precision)
-    upper = np.triu(Curvature(fit).tiles[0].matrix)
+    upper = np.triu(Hessian(fit).tiles[0].matrix)
     approximate = steps @ (upper + np.triu(upper, 1).T - priors) @ steps
     assert approximate[:count] == pytest.approx(exact[:count], abs=0.1 * 0.1**2)
     assert (approximate.diagonal()[count:] > 0.95 * exact.diagonal()[count:]).all()

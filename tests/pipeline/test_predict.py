@@ -32,7 +32,11 @@ def test_drawn_scenes_follow_the_posterior_and_can_be_simulated():
     result = ss.reconstruct(ss.simulate(faint, RADAR), BOX)
     scenes = ss.draw_scenes(result, 1000)
     assert (result.probability < 0.8).any()
-    for row in ss.scatterer_table(result).itertuples():
+    rows = ss.scatterer_table(result)
+    # Scenes hold only what is inside the box, and a row on its face may stand for something just outside.
+    for row in rows[
+        ss.Grid(BOX.center, np.array(BOX.size) - 0.01).contains(rows[["x", "y", "z"]])
+    ].itertuples():
         near = (
             np.linalg.norm(scenes[["x", "y", "z"]] - [row.x, row.y, row.z], axis=1)
             < result.match_radius.item()

@@ -1,136 +1,137 @@
-"""Height ambiguity. Few passes leave strong sidelobes along w, so returns at one u and v mimic each other."""
+"""Where a wrong height is reconsidered. Scatterers at one range and cross-range can mimic each other.
 
-from typing import NamedTuple
+    moved_outside   before a peak is proposed: is it the sidelobe of something above or below the region?
+    height_rivals   for each scatterer alone: the same range and cross-range at its height sidelobes
+    OtherHeights    for several that share a range and cross-range: other heights for all of them at once
+
+The first two give columns for FBMP to rank, and `objective.log_evidence` must then confirm its choice. The
+third is judged by the log evidence directly.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.spatial.distance import cdist
 
 from sarsparse._trig import phasor
 from sarsparse.bayes import fbmp_gram
-from sarsparse.imaging.peaks import is_peak
-from sarsparse.model.region import Region
-from sarsparse.model.scatterers.table import Returns
+from sarsparse.inference import tuning
+from sarsparse.inference.estimates import estimate
+from sarsparse.inference.state import Site, State
+from sarsparse.model.heights import HeightResponse
+from sarsparse.model.prior import Estimates
+from sarsparse.model.scatterers.table import Scatterers
 
-_COLUMN = 0.5  # cells in u and v within which returns can mimic one at another height
-_PEAKS = 8  # of a column's image, where a return may hide
-_MISMATCH = 2e-4  # noise, over a column's energy, that stands for its members' differences in u and v
 _BEAM = 8  # of the search for other heights
-_STRIDE = 3  # steps between the heights that other returns may take
-_OUTLYING = 0.95  # discount on heights outside the searched region, which breaks ties between aliases
+_STEPS_PER_CELL = 4  # between the heights that it tries
 
 
-class Columns(NamedTuple):
-    """Returns that share their u and v, and the peaks along w of their image, brightest first."""
+def moved_outside(state: State, heights: HeightResponse, points: Scatterers) -> Scatterers:
+    """`points`, with those that are sidelobes of something above or below the region moved there."""
+    fit, region = state.fit, state.region
+    sums = np.concatenate([sums.sum(axis=3) for sums in fit.pulse_sums(points)], axis=2)
+    sums *= np.sqrt(fit.problem.precision)[:, None]
+    waves = np.concatenate([region.spot.view.wavenumber * stack.rises for stack in region.spot.stacks])
+    depths, own = np.arange(*region.tallest, 2 * heights.step), region.levelled(points.position)[:, 2]
+    image = (sums * phasor(np.outer(own, waves))[:, None]) @ phasor(-np.outer(waves, depths))
+    power = (abs(image) ** 2).sum(axis=1)
+    inside = (depths > region.depths[0]) & (depths < region.depths[1])
+    within, beyond = power[:, inside], power[:, ~inside]
+    if not len(suspect := np.flatnonzero(tuning.OUTSIDE * beyond.max(axis=1) > within.max(axis=1))):
+        return points
+    rise = depths[~inside][beyond[suspect].argmax(axis=1)] - own[suspect]
+    moved = points[suspect].moved_to(points.position[suspect] + np.outer(rise, [0, 0, 1]))
+    here, there = (estimate(fit, state.noise, places, steps=2) for places in (points[suspect], moved))
+    better = there.energy > tuning.OUTSIDE * here.energy
+    positions = points.position.copy()
+    positions[suspect[better]] = there.scatterers.position[better]
+    return points.moved_to(positions)
 
-    seed: np.ndarray  # (column,) the return whose company it is
-    members: np.ndarray  # (column, return) bool
-    shape: np.ndarray  # (column, peak, SHAPES)
-    amplitude: np.ndarray  # (column, peak, channel)
-    discount: np.ndarray  # (column, peak) 0 where a column has no more peaks
-    new: np.ndarray  # (column, peak) whether no member is there
+
+def height_rivals(
+    state: State, heights: HeightResponse, sources: Estimates, fitted: np.ndarray, thorough: bool
+) -> tuple[Estimates, np.ndarray]:
+    """For each of `sources`, the same range and cross-range at its height sidelobes, where those may fit.
+
+    A sidelobe of coherence μ is expected to lose by energy · (1 − μ²). The strongest are tried whatever the
+    energy, since a first rough position may have picked the wrong one.
+
+    Args:
+        fitted: (source,) which of them are in the fit, and so missing from its residual.
+        thorough: whether to try weaker sidelobes too, for the sources that are faint.
+
+    Returns:
+        The rivals, and the source of each.
+    """
+    fit, noise, region = state.fit, state.noise, state.region
+    offsets, coherence = heights.sidelobes()
+    depth = region.levelled(sources.scatterers.position)[:, 2:] + offsets
+    inside = (depth > region.depths[0]) & (depth < region.depths[1]) & (coherence > tuning.WEAKEST_LOBE)
+    possible = (coherence > tuning.GRATING_LOBE) & fitted[:, None]
+    if thorough:
+        possible |= np.outer(sources.energy, 1 - coherence**2) < 2 * tuning.SURE
+    source, lobe = np.nonzero(inside & possible)
+    if not len(source):
+        return sources[source], source
+    replaced = sources.scatterers.with_amplitude(sources.scatterers.amplitude * fitted[:, None])[source]
+    places = replaced.moved_to(replaced.position + np.outer(offsets[lobe], [0, 0, 1]))
+
+    def is_close(rivals: Estimates, of: np.ndarray) -> np.ndarray:
+        """Rivals share their source's noise, so that its level does not decide between heights."""
+        levels = noise.at(rivals.scatterers.position) / noise.at(sources.scatterers.position[of])
+        return rivals.energy * levels > sources.energy[of] - tuning.SURE
+
+    hopeful = is_close(estimate(fit, noise, places, replaced), source)
+    rivals, source = estimate(fit, noise, places[hopeful], replaced[hopeful], steps=2), source[hopeful]
+    close = is_close(rivals, source)
+    return rivals[close], source[close]
 
 
-class HeightPattern:
-    """The point-spread function along w, over all the depths that a region allows."""
+@dataclass(frozen=True)
+class OtherHeights:
+    """Scatterers on the sidelobes of true ones can together leave little residual. This solves them anew."""
 
-    def __init__(self, region: Region) -> None:
-        stacks = region.spot.stacks
-        waves = np.concatenate([(s.wavenumber * s.rises).ravel() for s in stacks])
-        weights = np.concatenate([(s.weights**2).sum(axis=2).ravel() * len(s.channels) for s in stacks])
-        self.region, self.step = region, region.cell[-1] / 12
-        self.depths = np.arange(region.tallest[0], region.tallest[1], self.step)
-        # Each offset is a coarse step plus a fine one, so that few phasors are needed.
-        steps = np.arange(int(len(self.depths) ** 0.5) + 2)
-        coarse = phasor(-np.outer(self.step * len(steps) * steps, waves))
-        fine = phasor(-np.outer(self.step * steps, waves))
-        above = ((coarse * (weights / weights.sum())) @ fine.T).ravel().astype(np.complex64)
-        self.values = np.concatenate([above[:0:-1].conj(), above])
-        self.offsets = self.step * np.arange(1 - len(above), len(above))
+    heights: HeightResponse
 
-    def lobes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Offsets, m, and coherences of the sidelobes that fit in the searched region."""
-        peaks = np.flatnonzero(is_peak(abs(self.values)))
-        peaks = peaks[(self.offsets[peaks] != 0) & (abs(self.offsets[peaks]) < np.ptp(self.region.depths))]
-        return self.offsets[peaks], abs(self.values[peaks])
+    def groups(self, state: State) -> list[tuple[int, ...]]:
+        """Each scatterer with those of its kind at its u and v, leaving out any that are far stronger."""
+        if state.region.plane is not None:
+            return []
+        scatterers, places = state.scatterers, state.region.in_cells(state.scatterers.position)
+        offsets = places[:, None, :2] - places[:, :2]
+        together = (np.vecdot(offsets, offsets) < tuning.STACKED**2) & (
+            scatterers.kind == scatterers.kind[:, None]
+        )
+        together &= scatterers.power < tuning.COMPARABLE * scatterers.power[:, None]
+        # One faint companion cannot help a scatterer to pass for another.
+        company = together.sum(axis=1) + (together & together.T).sum(axis=1)
+        return sorted({tuple(np.flatnonzero(members).tolist()) for members in together[company > 3]})
 
-    def _index(self, offsets: np.ndarray) -> np.ndarray:
-        return np.rint(offsets / self.step).astype(int) + len(self.values) // 2
-
-    def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(first, second) inner products of the responses at these w."""
-        return self.values.take(self._index(first[:, None] - second), mode="clip")
-
-    def columns(self, returns: Returns) -> Columns | None:
-        """Each return in company, with those of its kind at its u and v that are not far stronger."""
-        places, power = self.region.in_cells(returns.position)[:, :2], returns.power
-        together = (cdist(places, places) < _COLUMN) & (power < 6 * power[:, None])
-        together &= returns.is_line == returns.is_line[:, None]
-        # One faint companion cannot help a return to pass for another.
-        company = together.sum(axis=1) + (together & (6 * power > power[:, None])).sum(axis=1)
-        if self.region.plane is not None or not len(seed := np.flatnonzero(company > 3)):
-            return None
-        members = together[seed]
-        weights = members * (power + 1e-30)
-        centre = weights @ returns.position / weights.sum(axis=1, keepdims=True)
-        # Columns are made equally long with returns of no amplitude.
-        index = np.argsort(~members, axis=1, kind="stable")[:, : members.sum(axis=1).max()]
-        real, heights = np.take_along_axis(members, index, axis=1), returns.position[index, 2]
-        amplitude = (returns.amplitude[index] * real[..., None]).astype(np.complex64)
-
-        lowest = self.depths[0] + centre[:, 2:] - self.region.levelled(centre)[:, 2:]
-        lobes = sliding_window_view(self.values, len(self.depths))
-        image = amplitude.mT @ lobes[self._index(lowest - heights).clip(0, len(lobes) - 1)]
-        brightness = (image.real**2 + image.imag**2).sum(axis=1)
-        low, high = self.region.depths
-        discount = is_peak(brightness) * np.where((self.depths < low) | (self.depths > high), _OUTLYING, 1)
-        scores = -brightness * discount
-        rows, peaks = np.arange(len(seed))[:, None], np.argpartition(scores, _PEAKS)[:, :_PEAKS]
-        peaks = peaks[rows, scores[rows, peaks].argsort()]
-
-        shape = np.repeat(returns.shape[weights.argmax(axis=1), None], _PEAKS, axis=1)
-        shape[..., :2], shape[..., 2] = centre[:, None, :2], lowest + self.step * peaks
-        near = (abs(shape[..., 2:3] - heights[:, None]) <= self.region.cell[2] / 2) & real[:, None]
-        tops = image[rows, :, peaks].astype(complex)
-        return Columns(seed, members, shape, tops, discount[rows, peaks], ~near.any(axis=2))
-
-    def disguised(self, returns: Returns) -> Returns:
-        """Where a true return may hide behind fitted ones on its sidelobes, leaving little residual."""
-        if not (columns := self.columns(returns)):
-            return returns[:0]
-        bright = (abs(columns.amplitude) ** 2).sum(axis=2) > 0.8 * returns.power[columns.seed, None]
-        wanted = columns.new & (columns.discount == 1) & bright
-        best = np.nonzero(wanted & (wanted.cumsum(axis=1) == 1))
-        suspects = Returns(columns.shape[best], columns.amplitude[best])
-        places = self.region.in_cells(suspects.position)
-        return suspects[~np.tril(cdist(places, places, "chebyshev") <= 0.3, -1).any(axis=1)]
-
-    def others(self, column: Returns, peaks: np.ndarray, precision: np.ndarray) -> list[Returns]:
-        """Returns at other heights, no more than `column` has, that give nearly its echo: one set or none.
-
-        They are sought at close steps through the region, and at the (peak, SHAPES) `peaks` beyond it.
-        """
-        low, high = self.region.depths
-        depths = self.region.levelled(peaks[:, :3])[:, 2]
-        inside, outside = np.arange(low, high, _STRIDE * self.step), depths[(depths < low) | (depths > high)]
-        heights, own = np.append(inside, outside) + peaks[0, 2] - depths[0], column.position[:, 2]
-        amplitude = column.amplitude * np.sqrt(precision)
-        # Heights are rounded to the pattern's steps, so an opposed pair may seem to have no energy, or less.
-        energy = max(np.vdot(amplitude, self._between(own, own) @ amplitude).real, 1.0)
-        gram, image = self._between(heights, heights).astype(complex), self._between(heights, own) @ amplitude
+    def proposals(self, site: Site) -> list[Scatterers]:
+        """The fewest scatterers along w that give nearly the same echo, if those are at other heights."""
+        stack, region = site.old, self.heights.region
+        root, own = np.sqrt(site.state.fit.problem.precision), stack.position[:, 2]
+        centre = np.average(stack.position, axis=0, weights=stack.power + 1e-30)
+        tried = (
+            np.arange(*region.depths, region.cell[2] / _STEPS_PER_CELL)
+            + centre[2]
+            - region.levelled(centre)[2]
+        )
+        amplitude = stack.amplitude * root
+        # Heights are rounded to the response's steps, so an opposed pair may seem to have no energy, or less.
+        energy = max(np.vdot(amplitude, self.heights.between(own, own) @ amplitude).real, 1.0)
         best = fbmp_gram(
-            np.array([gram] * len(precision)),
-            image.T,
-            log_odds=np.where(np.arange(len(heights)) < len(inside), -5, -15),
+            np.array([self.heights.between(tried, tried)] * len(root)),
+            (self.heights.between(tried, own) @ amplitude).T,
+            log_odds=tuning.HOPELESS,
             signal_var=energy / 4,
-            noise_var=1 + _MISMATCH * energy,
+            noise_var=1 + tuning.GRAM_ERROR * energy,
             beam=_BEAM,
             draws=0,
         )
         support = best.supports[0]
-        new = (abs(heights[support, None] - own) > self.region.cell[2] / 2).all(axis=1)
-        if len(support) > len(column) or not new.any():
+        is_new = (abs(tried[support, None] - own) > region.cell[2] / 2).all(axis=1)
+        if len(support) > len(stack) or not is_new.any():
             return []
-        shape = np.tile(peaks[0], (len(support), 1))
-        shape[:, 2] = heights[support]
-        return [Returns(shape, best.map_estimate[support] / np.sqrt(precision))]
+        positions = np.column_stack([np.tile(centre[:2], (len(support), 1)), tried[support]])
+        like = stack[np.full(len(support), stack.power.argmax())]
+        return [like.moved_to(positions).with_amplitude(best.map_estimate[support] / root)]

@@ -4,7 +4,7 @@ const PAGE_OF_CARDS = 30;
 
 // The axis along which the explanations differ most; height, where that is the question.
 function tellingAxis(ambiguity) {
-  const ends = ambiguity.options.flatMap((option) => option.members.flatMap(endsOf));
+  const ends = ambiguity.options.flatMap((option) => option.members.flatMap(pathOf));
   const spans = AXES.map((_, i) => extent(ends.map((end) => end[i])));
   const widths = spans.map(([low, high]) => high - low);
   const widest = Math.max(...widths);
@@ -30,7 +30,7 @@ function smallPlot(ambiguity) {
   const rows = ambiguity.options.flatMap(({ probability, members }, index) => {
     const y = pitch * (index + 0.5);
     const icons = members.map((one) => {
-      const [x1, x2] = endsOf(one).map((end) => across(end[axis]));
+      const [x1, x2] = extent(pathOf(one).map((vertex) => across(vertex[axis])));
       const long = Math.abs(x2 - x1) > 9;
       return svg("line", { class: long ? "member line" : "member", x1, x2, y1: y, y2: y });
     });

@@ -1,4 +1,4 @@
-// The 3D cloud. Each tier of probability has a trace of points and one of lines; the marks come last.
+// The 3D cloud. Each tier of probability has a trace of points and one of outlines; the marks come last.
 
 const cloud = {
   marked: null, // the selected ambiguity
@@ -44,20 +44,20 @@ function colouring(table, rows) {
 }
 
 const columns = (places) => Object.fromEntries(AXES.map((axis, i) => [axis, places.map((place) => place[i])]));
-const GAP = [null, null, null]; // breaks a trace between two lines
+const GAP = [null, null, null]; // breaks a trace between two outlines
 const markedMembers = () => (cloud.marked?.options ?? []).flatMap((option) => option.members);
 
 function tierTraces(table, rows, tier, paint, size) {
-  const place = (row) => [...AXES.map((axis) => table[axis][row]), table.length[row], table.heading_deg[row] ?? 0];
-  const lines = rows.filter((row) => table.length[row] > 0);
-  const points = rows.filter((row) => !(table.length[row] > 0));
-  const owners = [...points, ...lines.flatMap((row) => [row, row])];
+  const place = (row) => AXES.map((axis) => table[axis][row]);
+  const drawn = rows.filter((row) => table.paths[row]);
+  const points = rows.filter((row) => !table.paths[row]);
+  const owners = [...points, ...drawn.flatMap((row) => [row, row])];
   const symbol = owners.map((row) => data.icons[table.bounce[row]].symbol);
   const shared = { type: "scatter3d", name: tier.name, opacity: tier.opacity };
   const sizeOf = (row, i) => size * Math.sqrt(0.15 + 0.85 * table.probability[row]) * (symbol[i] === "circle" ? 1 : 0.8);
   const icons = {
     ...shared,
-    ...columns([...points.map(place), ...lines.flatMap((row) => endsOf(place(row)))]),
+    ...columns([...points.map(place), ...drawn.flatMap((row) => [table.paths[row][0], table.paths[row].at(-1)])]),
     mode: "markers",
     customdata: owners,
     hoverinfo: "none",
@@ -73,21 +73,21 @@ function tierTraces(table, rows, tier, paint, size) {
   const { colorscale, cmin, cmax } = paint.axis;
   const bars = {
     ...shared,
-    ...columns(lines.flatMap((row) => [...endsOf(place(row)), GAP])),
+    ...columns(drawn.flatMap((row) => [...table.paths[row], GAP])),
     mode: "lines",
     hoverinfo: "skip",
-    line: { width: 8, color: lines.flatMap((row) => Array(3).fill(paint.value(row))), colorscale, cmin, cmax },
+    line: { width: 8, color: drawn.flatMap((row) => Array(table.paths[row].length + 1).fill(paint.value(row))), colorscale, cmin, cmax },
   };
   return [icons, bars];
 }
 
-// A ring round every member of the selected ambiguity's explanations, and a bar along its lines.
+// A ring round every member of the selected ambiguity's explanations, and its outline.
 function markTraces() {
   const members = markedMembers();
   const shared = { type: "scatter3d", hoverinfo: "skip" };
   return [
     { ...shared, name: "marks", mode: "markers", ...columns(members), marker: { symbol: "circle-open", size: 13, color: MARK } },
-    { ...shared, mode: "lines", ...columns(members.flatMap((one) => [...endsOf(one), GAP])), line: { width: 4, color: MARK } },
+    { ...shared, mode: "lines", ...columns(members.flatMap((one) => [...pathOf(one), GAP])), line: { width: 4, color: MARK } },
   ];
 }
 
@@ -188,10 +188,9 @@ function describeRow(row) {
     const digits = DIGITS + 1;
     return `${axis} ${table[axis][row].toFixed(digits)}${error === null ? "" : ` ± ${error.toFixed(digits)}`}`;
   };
-  const length = table.length[row];
   return [
     data.weighted && `Probability ${percent(table.probability[row])}`,
-    length > 0 && `line ${length.toFixed(DIGITS)} m long, heading ${table.heading_deg[row]}°`,
+    table.shapes[row],
     `${AXES.map(coordinate).join(", ")} m`,
     table.snr_db[row] !== null && `SNR ${table.snr_db[row].toFixed(0)} dB`,
     data.icons[table.bounce[row]].label,

@@ -24,8 +24,5 @@ const lookName = (look) => `${look.look}, at ${look.azimuth.toFixed(1)}°`;
 const extent = (values) =>
   values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
 
-// The two ends of a line, which for a point are the same.
-function endsOf([x, y, z, length, heading]) {
-  const angle = (heading * Math.PI) / 180;
-  return [-0.5, 0.5].map((side) => [x + side * length * Math.cos(angle), y + side * length * Math.sin(angle), z]);
-}
+// The vertices that draw a scatterer, which for a point are its place alone.
+const pathOf = ([x, y, z, path]) => path ?? [[x, y, z]];

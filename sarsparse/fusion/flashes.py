@@ -1,43 +1,41 @@
-"""A line seen off its flash: its two ends, or pieces along it.
+"""A scatterer with a span, seen off its flash: its two ends, or pieces along it.
 
-At an angle θ from broadside a line of length L has the pattern sinc(k L sin θ / 2), with k the wavenumber on
+At an angle θ from broadside a span of length L has the pattern sinc(k L sin θ / 2), with k the wavenumber on
 the ground. That is two points, one at either end, each 1 / (k L sin θ) as strong as the flash. So a cluster
-that lies on an end and is no stronger than that belongs to the line, and a stronger one is a scatterer of its
+that lies on an end and is no stronger than that belongs to the span, and a stronger one is a scatterer of its
 own. And where a flash falls on the very edge between two looks, both may see only its ends, which rise
-steeply towards that edge: two such clusters, broadside to it, are a line.
+steeply towards that edge: two such clusters, broadside to it, are one scatterer.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from sarsparse.fusion.association import PARALLEL, Clusters, squared_distance
+from sarsparse.fusion.association import Clusters, are_parallel, squared_distance
 from sarsparse.fusion.sightings import Sightings
-from sarsparse.geometry import direction, wrap_degrees
-
-Columns = dict[str, np.ndarray]
+from sarsparse.geometry import direction, unit, wrap_degrees
+from sarsparse.model.scatterers import KINDS
+from sarsparse.results.shapes import Columns, half_spans, put_kind
 
 _MARGIN = 6.0  # dB by which noise may lift an end
-_ON_LINE = 14.0  # squared distance in standard errors, which 99.7% of Gaussian errors stay within
-_SLACK = 0.25  # error of a place on a line, in match radii
-_FLASH = 4 * np.pi  # k L sin θ at the pattern's second null; within it the whole line shows
+_COINCIDE = 14.0  # squared distance in standard errors, which 99.7% of Gaussian errors stay within
+_SLACK = 0.25  # error of a place on a span, in match radii
+_FLASH = 4 * np.pi  # k L sin θ at the pattern's second null; within it the whole span shows
 _TAILS = 4.0  # match radii by which the image of half a flash reaches past the ends
 _STEEP = 0.8  # slope of an end beside its flash; 1 / θ gives 1 or more
 
 
 def joined_ends(seen: Sightings, clusters: Clusters, shape: Columns) -> tuple[Clusters, Columns]:
-    """`clusters` and their `shape`, with one of each pair of ends made the line between them."""
+    """`clusters` and their `shape`, with one of each pair of ends made the scatterer between them."""
     position, covariance = clusters.position.copy(), clusters.covariance.copy()
     shape = {name: column.copy() for name, column in shape.items()}
     for one, other in _pairs_of_ends(seen, clusters, shape["snr_db"]):
         span, spread = position[other] - position[one], covariance[one] + covariance[other]
-        length, heading = np.hypot(*span[:2]), np.degrees(np.arctan2(span[1], span[0])) % 180
-        along, across = direction(heading + np.array([0, 90]), 0)
+        matches = ((kind, kind.between(span, spread)) for kind in KINDS)
+        kind, (own, sigma) = next((kind, match) for kind, match in matches if match)
+        put_kind(shape, one, kind, own, sigma)
         position[one], covariance[one] = position[one] + span / 2, spread / 4
-        shape["length"][one], shape["heading_deg"][one] = length, heading
-        shape["sigma_length"][one] = np.sqrt(along @ spread @ along)
-        shape["sigma_heading_deg"][one] = np.degrees(np.sqrt(across @ spread @ across) / length)
-        shape["snr_db"][one] += 20 * np.log10(_phase(seen, length, seen.width / 2))
+        shape["snr_db"][one] += 20 * np.log10(_phase(seen, np.hypot(*span[:2]), seen.width / 2))
     return replace(clusters, position=position, covariance=covariance), shape
 
 
@@ -64,39 +62,37 @@ def _peak_edges(seen: Sightings, clusters: Clusters) -> np.ndarray:
     second = clusters.best(np.where(seen.look == seen.look[first][clusters.label], -np.inf, seen.snr_db))
     slopes, (early, late) = seen.slope[[first, second]], np.sort(seen.look[[first, second]], axis=0)
     peaks = (slopes.min(axis=0) < -_STEEP) & (slopes.max(axis=0) > _STEEP)
-    peaks &= (seen.steps_apart[early, late] == 1) & (clusters.total(seen.is_line) == 0)
+    peaks &= (seen.steps_apart[early, late] == 1) & (clusters.total(seen.flashes) == 0)
     edge = seen.azimuths[early] + wrap_degrees(seen.azimuths[late] - seen.azimuths[early]) / 2
     return np.where(peaks, edge, np.nan)
 
 
 def hosts(seen: Sightings, clusters: Clusters, shape: Columns, trusted: np.ndarray) -> np.ndarray:
-    """(cluster,) the line that each is a part of, or else itself. Only `trusted` lines take parts."""
-    own = np.arange(len(clusters))
-    host, lines = own.copy(), own[trusted & (shape["length"] > 0)]
-    for line in lines[np.argsort(-shape["snr_db"][lines], kind="stable")]:
-        if host[line] == line:
-            about = (shape[name][line] for name in ("length", "heading_deg", "snr_db"))
-            is_part = _parts(seen, clusters, line, *about)
+    """(cluster,) the span that each is a part of, or else itself. Only `trusted` spans take parts."""
+    own, halves = np.arange(len(clusters)), half_spans(shape)
+    host, spans = own.copy(), own[trusted & halves.any(axis=1)]
+    for span in spans[np.argsort(-shape["snr_db"][spans], kind="stable")]:
+        if host[span] == span:
+            is_part = _parts(seen, clusters, span, halves[span], shape["snr_db"][span])
             taken = clusters.total(seen.probability * (is_part - 0.75)) > 0
-            host[(taken & (host == own))[host]] = line
+            host[(taken & (host == own))[host]] = span
     return host
 
 
-def _parts(
-    seen: Sightings, clusters: Clusters, line: int, length: float, heading: float, snr_db: float
-) -> np.ndarray:
-    """(sighting,) whether that line could have made it."""
-    along, offset = direction(heading, 0), clusters.position - clusters.position[line]
+def _parts(seen: Sightings, clusters: Clusters, span: int, half: np.ndarray, snr_db: float) -> np.ndarray:
+    """(sighting,) whether cluster `span`, which reaches `half` (3,) either way, could have made it."""
+    length, offset = 2 * float(np.linalg.norm(half)), clusters.position - clusters.position[span]
+    along = unit(half)
     reach, tail = offset @ along, length / 2 + _TAILS * seen.radius
     nearest = np.array([np.copysign(length / 2, reach), np.clip(reach, -tail, tail)])
-    places = _coincide(seen, clusters, line, slice(None), offset - nearest[..., None] * along)
-    on_end, on_line = places[:, clusters.label]
+    places = _coincide(seen, clusters, span, slice(None), offset - nearest[..., None] * along)
+    on_end, on_span = places[:, clusters.label]
 
-    aside = abs(wrap_degrees(seen.azimuths - heading - 90, 180))
+    aside = np.degrees(np.arcsin(np.minimum(abs(direction(seen.azimuths, 0) @ along), 1)))
     phase = _phase(seen, length, np.maximum(aside - seen.width / 2, 0))[seen.look]
     faint = seen.snr_db < snr_db + _MARGIN - 20 * np.log10(np.maximum(phase, 1))
-    parallel = abs(wrap_degrees(seen.heading_deg - heading, 180)) < PARALLEL
-    return np.where(seen.is_line, on_line & parallel, faint & (on_end | on_line & (phase < _FLASH)))
+    parallel = are_parallel(seen.half_span, along)
+    return np.where(seen.flashes, on_span & parallel, faint & (on_end | on_span & (phase < _FLASH)))
 
 
 def _phase(seen: Sightings, length: float, degrees: np.ndarray | float) -> np.ndarray:
@@ -109,4 +105,4 @@ def _coincide(
 ) -> np.ndarray:
     """(..., other) whether each (..., other, 3) offset is within the errors of `one` and that other."""
     spread = clusters.covariance[others] + clusters.covariance[one] + (_SLACK * seen.radius) ** 2 * np.eye(3)
-    return squared_distance(offset, spread)[0] < _ON_LINE
+    return squared_distance(offset, spread)[0] < _COINCIDE

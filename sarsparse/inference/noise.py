@@ -1,4 +1,4 @@
-"""Surveying the residual: its image, and what that says of the noise and the clutter."""
+"""The image of the residual, and what it says of the noise and the clutter."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,35 +7,34 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.special import poch
 
-from sarsparse.inference.detect import Screen
+from sarsparse.inference import tuning
+from sarsparse.inference.detect import Lattice
 from sarsparse.model.background import Ground, GroundFinder, Whitener
 from sarsparse.model.likelihood import Fit, Problem
-from sarsparse.model.prior import DETECTABLE
 from sarsparse.spotlight.samples import Spotlight
 
-_WINDOW = 32.0  # a round takes peaks down to this ratio below its strongest, which is above most artefacts
-HOT = _WINDOW * DETECTABLE  # energy of the strongest peak above which a round stops short of the noise
-_DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest return
-_EVEN = 0.2  # a level's noise may read this much high by chance, or from faint returns
+_DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest scatterer
+_EVEN = 0.2  # a level's noise may read this much high by chance, or from faint scatterers
 _LOUDNESS = 0.7  # prior variance of amplitudes, over the brightest place's power
 _PATCH = 2.5  # cells over which the ground's brightness is averaged
-_CONTRAST = 2.0  # how far a patch of ground may outshine the rest; what is brighter is told as returns
+_CONTRAST = 2.0  # how far a patch of ground may outshine the rest; what is brighter is told as scatterers
 
 
 def temperature_for(top: float) -> float:
     """How far to raise the noise, so that only peaks within the window below energy `top` are taken."""
-    return max(float(top) / HOT, 1.0)
+    return max(float(top) / tuning.WINDOW, 1.0)
 
 
 @dataclass(frozen=True)
 class NoiseMap:
     """How far the residual's level in each place lies above what the whitener expects."""
 
-    screen: Screen
+    lattice: Lattice
     by_depth: np.ndarray  # (depth,)
     terrain: np.ndarray  # (u, v) brightness of the ground over its typical brightness, 1 or more
     grounded: np.ndarray  # (depth,) the share of the level that comes from the ground
     energy: np.ndarray  # (u, v, depth) of the residual over that level, summed over channels
+    temperature: float  # see `temperature_for`
 
     @cached_property
     def peak(self) -> float:
@@ -44,7 +43,7 @@ class NoiseMap:
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """(position,) power ratios."""
-        u, v, depth = self.screen.nearest(positions)
+        u, v, depth = self.lattice.nearest(positions)
         return self.by_depth[depth] * (1 + self.grounded[depth] * (self.terrain[u, v] - 1))
 
 
@@ -58,23 +57,23 @@ def _power_between(whole: Spotlight, part: Spotlight) -> np.ndarray:
     return energy / count
 
 
-class Surveyor:
+class NoiseEstimator:
     """Keeps the noise model of one look up to date."""
 
-    def __init__(self, problem: Problem, whole: "Surveyor | None" = None) -> None:
+    def __init__(self, problem: Problem, whole: "NoiseEstimator | None" = None) -> None:
         """`problem` has no ground yet. A narrowed one, too small to judge the ground, names its `whole`."""
-        self.screen = Screen(problem.region)
-        self._finder = None if whole else GroundFinder(problem.separable, self.screen.axes[2])
-        self._plain, self._plain_norms = problem.whitener, self.screen.norms(problem)
+        self.lattice = Lattice(problem.region)
+        self._finder = None if whole else GroundFinder(problem.separable, self.lattice.axes[2])
+        self._plain, self._plain_norms = problem.whitener, self.lattice.norms(problem)
         self._grounded: tuple[Ground, Whitener, list[np.ndarray]] | None = None  # the last, with its norms
-        self._strongest = np.zeros(problem.response.channels)  # power of the brightest place yet
-        self._loudest = np.zeros(problem.response.channels)  # the same, before shield and whitener dim it
-        self._ceiling = np.full(problem.response.channels, np.inf)  # on the noise
+        self._strongest = np.zeros(problem.forward.channels)  # power of the brightest place yet
+        self._loudest = np.zeros(problem.forward.channels)  # the same, before taper and whitener dim it
+        self._ceiling = np.full(problem.forward.channels, np.inf)  # on the noise
         if whole:
-            self._ceiling = _power_between(whole.screen.region.spot, problem.region.spot)
+            self._ceiling = _power_between(whole.lattice.region.spot, problem.region.spot)
             self._strongest, self._loudest = whole._strongest, whole._loudest
 
-    def survey(self, fit: Fit) -> tuple[Fit, NoiseMap]:
+    def update(self, fit: Fit) -> tuple[Fit, NoiseMap]:
         """`fit` under the noise and clutter that its residual shows, and the residual's image."""
         fit, power, norms, typical = self._image_over_ground(fit)
         brightest = power.max(axis=(1, 2, 3))
@@ -84,22 +83,22 @@ class Surveyor:
         precision = 1 / np.median(typical, axis=1)
         fit = fit.under(precision=precision, amplitude_variance=_LOUDNESS * (self._loudest * precision).max())
 
-        # Strong returns that are not yet fitted raise the level near them, which is no noise.
+        # Strong scatterers that are not yet fitted raise the level near them, which is no noise.
         temperature = temperature_for(brightest @ precision)
         by_depth = np.maximum(precision @ typical / len(precision) / temperature - _EVEN, 1)
-        energy = self.screen.energy(power, precision[:, None] / by_depth, norms)
+        energy = self.lattice.energy(power, precision[:, None] / by_depth, norms)
         terrain, grounded = np.ones(energy.shape[:2], np.float32), np.zeros(len(by_depth), np.float32)
-        if fit.problem.whitener.ground or self.screen.region.plane is not None:
+        if fit.problem.whitener.ground or self.lattice.region.plane is not None:
             grounded += 1 - norms[2] / norms[2].max() if fit.problem.whitener.ground else 1
             layer = energy[..., grounded.argmax()]
             terrain = np.maximum(self._terrain(layer, norms, len(precision)) / temperature, 1)
             energy /= 1 + grounded * (terrain[..., None] - 1)
-        return fit, NoiseMap(self.screen, by_depth, terrain, grounded, energy)
+        return fit, NoiseMap(self.lattice, by_depth, terrain, grounded, energy, temperature_for(energy.max()))
 
     def _terrain(self, layer: np.ndarray, norms: list[np.ndarray], channels: int) -> np.ndarray:
-        """Local level of the ground's layer, from its mean magnitude, which a few returns hardly raise."""
+        """Local level of the ground's layer, from its mean magnitude, which a few scatterers hardly raise."""
         lit = np.outer(norms[0], norms[1])
-        width = _PATCH * self.screen.region.cell[0] / self.screen.steps[0]
+        width = _PATCH * self.lattice.region.cell[0] / self.lattice.steps[0]
         magnitude = gaussian_filter(np.sqrt(layer * lit), width) / gaussian_filter(lit + 1e-6, width)
         return np.minimum((magnitude / poch(channels, 0.5)) ** 2, _CONTRAST).astype(np.float32)
 
@@ -107,23 +106,23 @@ class Surveyor:
         """Clutter shows in the image without its whitener; if there is any, image again with it.
 
         Returns:
-            `fit` under that whitener, and the screen's `power`, `norms` and `typical` of its residual.
+            `fit` under that whitener, and the lattice's `power`, `norms` and `typical` of its residual.
         """
-        screen, norms = self.screen, self._plain_norms
+        lattice, norms = self.lattice, self._plain_norms
         turn = fit.gain and [gain / abs(gain) for gain in fit.gain]
         if fit.problem.whitener.ground or turn:
             fit = fit.under(whitener=self._plain, turn=turn)
-        power = screen.power(fit.pulled)
+        power = lattice.power(fit.weighted_residual)
         lit = np.maximum(np.outer(norms[0], norms[1]), 0.05)
         self._loudest = np.maximum(self._loudest, (power / lit[..., None] ** 2).max(axis=(1, 2, 3)))
-        typical = screen.typical(power, norms) + 1e-30
+        typical = lattice.typical(power, norms) + 1e-30
         profile = (typical / typical.mean(axis=1, keepdims=True)).mean(axis=0)
         if self._finder and (ground := self._finder.find(profile)):
             if not (self._grounded and ground.resembles(self._grounded[0])):
                 whitener = Whitener(fit.problem.separable, ground)
-                self._grounded = ground, whitener, screen.norms(fit.under(whitener=whitener).problem)
+                self._grounded = ground, whitener, lattice.norms(fit.under(whitener=whitener).problem)
             _, whitener, norms = self._grounded
             fit = fit.under(whitener=whitener)
-            power = screen.power(fit.pulled)
-            typical = screen.typical(power, norms)
+            power = lattice.power(fit.weighted_residual)
+            typical = lattice.typical(power, norms)
         return fit, power, norms, typical
