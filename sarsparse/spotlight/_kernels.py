@@ -3,15 +3,9 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import void
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from sarsparse._jit import inlined, kernel
 from sarsparse._trig import cos_sin
-
-vector_operation: Any = intrinsic
 
 # (−j)ⁿ for each parity, n being the number of axes along which it is odd.
 _QUARTER_TURNS = np.array([1, -1j, -1j, -1, -1j, -1, -1, 1j], np.complex64)
@@ -33,28 +27,6 @@ def rereference(signal: np.ndarray, rates: np.ndarray, shifts: np.ndarray, out: 
             target[2 * sample + 1] = real * sin + imag * cos
 
 
-@vector_operation
-def _add_scaled(_: Any, flat: Any, start: Any, weight: Any, values: Any) -> Any:
-    """flat[start : start + len(values)] += weight · values, as one vector. LLVM leaves such loops scalar.
-
-    All are float32. The bounds are never checked, even under NUMBA_BOUNDSCHECK.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, offset, scale, items = arguments
-        vector = scales = ir.VectorType(ir.FloatType(), len(values))(None)
-        for lane, item in enumerate(cgutils.unpack_tuple(builder, items)):
-            vector = builder.insert_element(vector, item, ir.IntType(32)(lane))
-            scales = builder.insert_element(scales, scale, ir.IntType(32)(lane))
-        first = builder.gep(context.make_array(flat)(context, builder, array).data, [offset])
-        place = builder.bitcast(first, vector.type.as_pointer())
-        builder.store(
-            builder.fadd(builder.load(place, align=4), builder.fmul(scales, vector)), place, align=4
-        )
-
-    return void(flat, start, weight, values), emit
-
-
 @kernel
 def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.ndarray) -> None:
     """Add each value to the 4 × 4 × 4 nodes from its corner, weighted by taps (3, 4, value).
@@ -62,13 +34,18 @@ def spread(values: np.ndarray, corners: np.ndarray, taps: np.ndarray, grid: np.n
     grid is the float32 view of a complex array, and `corners` are positions in all of it.
     """
     flat, plane, row = grid.reshape(-1), grid.shape[1] * grid.shape[2], grid.shape[2]
+    # The last loop is vectorised only if its length is not a constant and its indices are unsigned.
+    line = np.empty(2 * taps.shape[1], np.float32)
     for n in range(len(values)):
-        real, imag = values[n].real, values[n].imag
-        a, b, c, d = taps[2, 0, n], taps[2, 1, n], taps[2, 2, n], taps[2, 3, n]
-        line = (a * real, a * imag, b * real, b * imag, c * real, c * imag, d * real, d * imag)
+        for k in range(4):
+            line[2 * k] = taps[2, k, n] * values[n].real
+            line[2 * k + 1] = taps[2, k, n] * values[n].imag
         for i in range(4):
             for j in range(4):
-                _add_scaled(flat, corners[n] + i * plane + j * row, taps[0, i, n] * taps[1, j, n], line)
+                weight = taps[0, i, n] * taps[1, j, n]
+                start = np.uint64(corners[n] + i * plane + j * row)
+                for k in range(len(line)):
+                    flat[start + np.uint64(k)] += weight * line[k]
 
 
 @inlined

@@ -2,7 +2,8 @@
 
 Samples are spread onto a grid of wavenumbers that just covers them, and each axis is then transformed by
 matrix products. Grid and lattice are both symmetric, so even and odd parts go separately, by real cosines and
-sines. That is several times quicker than a padded FFT. The error is about 1% of the peak.
+sines. That is over twice as quick as FINUFFT, whose padded FFT would add a fifth or more to the time of a
+look. The error is about 1% of the peak.
 """
 
 from itertools import product
