@@ -1,8 +1,9 @@
 """Running jobs on this machine's cores or on a Dask cluster, a few at a time.
 
-Each lane takes a job, has it done and takes the next, so only as many jobs exist as there are lanes. On one
-machine the calling thread is itself a lane. The others join as their processes come up, so a short run never
-waits for them.
+On a cluster they go to Dask's executor. On one machine, each process is a lane that takes a job, does it and
+takes the next. The calling thread is itself a lane, and the others join as their processes come up, so a
+short run never waits for them. A plain pool would leave this process idle and start one more, which adds a
+sixth to the CPU time of the demo's circle, and three quarters to that of three looks.
 """
 
 import warnings
@@ -24,7 +25,7 @@ from sarsparse._machine import keep_freed_memory, on_compile, one_blas_thread
 from sarsparse.errors import InputError
 from sarsparse.pipeline.workers import Helper, Workers
 
-_CLUSTER_LANES = (8, 512)  # fewest, for a cluster that is still growing, and most
+_CLUSTER_JOBS = (8, 512)  # in hand at once: the fewest, for a cluster that is still growing, and the most
 
 Work = Callable[[], Any]
 
@@ -122,19 +123,15 @@ def run_jobs(
         workers: processes, this one included, or their number. None takes one for each core.
         client: a Dask client, whose cluster then does all the work.
     """
-    queue = _Queue(jobs)
-    if client is None:
-        with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers) as processes:
-            _run_here(queue, processes, count)
-    else:
-        fewest, most = _CLUSTER_LANES
-        _run_on_cluster(queue, client, min(max(2 * sum(client.nthreads().values()), fewest), most, count))
-    if queue.error:
-        raise queue.error
+    if client is not None:
+        _run_on_cluster(jobs, client)
+        return
+    with nullcontext(workers) if isinstance(workers, Workers) else Workers(workers) as processes:
+        _run_here(jobs, processes, count)
 
 
-def _run_here(queue: _Queue, workers: Workers, count: int) -> None:
-    helpers = workers.helpers(count - 1)
+def _run_here(jobs: Iterator[Job], workers: Workers, count: int) -> None:
+    queue, helpers = _Queue(jobs), workers.helpers(count - 1)
     with ThreadPoolExecutor(len(helpers) or 1) as lanes, on_compile(queue.note_compiling):
         try:
             for helper in helpers:
@@ -144,6 +141,7 @@ def _run_here(queue: _Queue, workers: Workers, count: int) -> None:
             queue.close(error)
         if queue.error:
             workers.close()  # or their lanes would wait for the jobs in hand
+            raise queue.error
 
 
 def _help(queue: _Queue, helper: Helper) -> None:
@@ -162,21 +160,32 @@ def _help(queue: _Queue, helper: Helper) -> None:
             )
 
 
-def _run_on_cluster(queue: _Queue, client: Any, count: int) -> None:
+def _run_on_cluster(jobs: Iterator[Job], client: Any) -> None:
+    _check_cluster(client)
+    fewest, most = _CLUSTER_JOBS
+    in_hand = min(max(2 * sum(client.nthreads().values()), fewest), most)
+    executor = client.get_executor(pure=False)
+    following = deque[Job]()
+    running: dict[Future, Job] = {}
+    try:
+        while True:
+            while len(running) < in_hand and (job := following.popleft() if following else next(jobs, None)):
+                running[executor.submit(_on_one_thread, job.work)] = job
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                following.extend(running.pop(future).then(future.result()))
+    finally:
+        executor.shutdown(wait=False)
+
+
+def _check_cluster(client: Any) -> None:
     installed = client.run(version, "sarsparse", on_error="return")
     for address, found in installed.items():
         if found != __version__:
             raise InputError(f"the Dask worker {address} needs sarsparse {__version__} installed ({found})")
     if not installed:
         warnings.warn("the Dask cluster has no workers yet: waiting for some", stacklevel=1)
-    cluster = client.get_executor(pure=False)
-    with ThreadPoolExecutor(count) as lanes:
-        try:
-            for lane in [lanes.submit(queue.serve, partial(_elsewhere, cluster)) for _ in range(count)]:
-                lane.result()
-        finally:
-            queue.close()
-            cluster.shutdown(wait=False)
 
 
 def _elsewhere(executor: Executor, work: Work) -> Any:
