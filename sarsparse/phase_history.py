@@ -6,10 +6,13 @@ A scatterer of amplitude ``a`` at ``r`` adds ``a · exp(−j 4π f (|antenna −
 All passes and polarizations lie along one ``pulse`` dimension, so they need share nothing. Sample ``s``
 of a pulse is at ``start_frequency + s · frequency_step``; samples from ``sample_count`` on are padding.
 Any selection along ``pulse`` or ``sample`` is again a valid Dataset.
+
+A source that knows where its pulses were aimed adds ``reference_point``, ``swath_start`` and ``swath_end``;
+see `sarsparse.coverage`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +36,7 @@ def build(
     sample_count: ArrayLike,
     pass_id: ArrayLike,
     polarization: ArrayLike,
+    sample: np.ndarray | None = None,
     attrs: dict[str, Any] | None = None,
 ) -> xr.Dataset:
     """Assemble the Dataset.
@@ -40,7 +44,8 @@ def build(
     Args:
         signal: (pulse, sample) complex64, in memory or lazily indexed.
         antenna: (pulse, 3) phase-centre positions, m.
-        reference_range: range of zero phase, m. This and the rest are scalars or (pulse,).
+        reference_range: range of zero phase, m. This and the next five are scalars or (pulse,).
+        sample: (sample,) places on the frequency grid, where it has notches.
     """
     position = np.asarray(antenna, float)
     x, y, z = position.T
@@ -62,7 +67,7 @@ def build(
             "polarization": per_pulse(polarization, "U2"),
             "azimuth": per_pulse(np.degrees(np.arctan2(y, x)) % 360, float, units="degree"),
             "elevation": per_pulse(np.degrees(np.arctan2(z, np.hypot(x, y))), float, units="degree"),
-            "sample": np.arange(signal.shape[1]),
+            "sample": np.arange(signal.shape[1]) if sample is None else sample,
             "axis": ["x", "y", "z"],
         },
         attrs=attrs or {},
@@ -112,16 +117,21 @@ class Outline:
     sample_count: np.ndarray
     pass_id: np.ndarray
     polarization: np.ndarray
+    reference_point: np.ndarray | None = None
+    swath_start: np.ndarray | None = None
+    swath_end: np.ndarray | None = None
 
     @classmethod
     def of(cls, ph: xr.Dataset) -> "Outline":
         """Refuses anything but phase history."""
-        names = [field.name for field in fields(cls)]
+        names = [field.name for field in fields(cls) if field.default is not None]
         if not (isinstance(ph, xr.Dataset) and {"signal", *names} <= ph.variables.keys()):
             raise InputError("expected phase history from sarsparse.load, from_arrays or simulate")
         if ph.variables["signal"].dims != ("pulse", "sample") or 0 in ph.variables["signal"].shape:
             raise InputError("the selection holds no phase history: it needs pulses and samples")
-        return cls(*(ph.variables[name].values for name in names))
+        return cls(
+            **{field.name: ph.variables[field.name].values for field in fields(cls) if field.name in ph}
+        )
 
     def __len__(self) -> int:
         return len(self.antenna)
@@ -130,7 +140,10 @@ class Outline:
         """The outline of ascending `pulses`."""
         if len(pulses) == len(self):
             return self
-        return Outline(self.sample, *(getattr(self, field.name)[pulses] for field in fields(self)[1:]))
+        columns = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return replace(
+            self, **{name: column[pulses] for name, column in columns.items() if column is not None}
+        )
 
     @cached_property
     def track_pulses(self) -> list[np.ndarray]:
@@ -179,7 +192,10 @@ def as_slice(index: np.ndarray) -> slice | np.ndarray:
 
 
 def tracks(ph: xr.Dataset) -> Iterator[Track]:
-    """Read the tracks one at a time. Dead pulses (all zero, or with a NaN or infinity) are left out."""
+    """Read the tracks one at a time. Dead pulses (all zero, or with a NaN or infinity) are left out.
+
+    So are notches: samples that are zero or not a number in every pulse of a track.
+    """
     outline = Outline.of(ph)
     for pulses in outline.track_pulses:
         first = pulses[0]
@@ -187,6 +203,8 @@ def tracks(ph: xr.Dataset) -> Iterator[Track]:
         if not len(samples):
             continue
         signal = np.asarray(ph.variables["signal"][as_slice(pulses), as_slice(samples)].values, np.complex64)
+        if len(notched := _notched(signal)):
+            samples, signal = np.delete(samples, notched), np.delete(signal, notched, axis=1)
         if signal.strides[1] != signal.itemsize:
             signal = signal.copy()
         live = _live(signal.view(np.float32))
@@ -200,11 +218,23 @@ def tracks(ph: xr.Dataset) -> Iterator[Track]:
             pulses=pulses,
             samples=samples,
             stored=signal,
-            frequency=outline.frequency(first),
+            frequency=outline.start_frequency[first]
+            + outline.frequency_step[first] * outline.sample[samples],
             frequency_step=float(outline.frequency_step[first]),
             antenna=outline.antenna[pulses],
             reference_range=outline.reference_range[pulses],
         )
+
+
+def _notched(signal: np.ndarray) -> np.ndarray:
+    """The columns that hold nothing in any row, unless all do. One row settles that for nearly all."""
+
+    def blank(values: np.ndarray) -> np.ndarray:
+        return (values == 0) | ~np.isfinite(values)
+
+    doubted = np.flatnonzero(blank(signal[len(signal) // 2]))
+    notched = doubted[blank(signal[:, doubted]).all(axis=0)]
+    return notched if len(notched) < signal.shape[1] - 1 else notched[:0]
 
 
 def _live(parts: np.ndarray) -> np.ndarray:

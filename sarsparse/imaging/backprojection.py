@@ -14,6 +14,7 @@ import xarray as xr
 
 from sarsparse import geometry
 from sarsparse._machine import one_blas_thread
+from sarsparse.coverage import holding
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging._backprojection_kernel import OVERSAMPLING, TAPS
@@ -41,11 +42,11 @@ def _taper(window: str | None, offset: np.ndarray, span: float, count: float) ->
     return np.polynomial.chebyshev.chebval(np.cos(2 * np.pi * place), WINDOWS[window])
 
 
-def _azimuth_taper(outline: Outline, window: str | None) -> np.ndarray:
+def _azimuth_taper(outline: Outline, window: str | None, grid: Grid) -> np.ndarray:
     """(pulse,) weights across the span of azimuth. A closed circle has no ends to taper."""
-    (whole,) = geometry.split_looks(outline, 360)
+    (whole,) = geometry.split_looks(outline, 360, center=grid.center)
     count = len(outline) / (len(outline.passes) * len(outline.polarizations))
-    offset = (outline.azimuth - whole.start) % 360
+    offset = (geometry.sweep(outline, grid.center) - whole.start) % 360
     return _taper(window, offset, whole.width % 360, max(count, 1))
 
 
@@ -100,7 +101,7 @@ def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spr
 def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray:
     """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse."""
     outline = Outline.of(ph)
-    channels, weights = outline.polarizations, _azimuth_taper(outline, window)
+    channels, weights = outline.polarizations, _azimuth_taper(outline, window, grid)
     image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     with ThreadPoolExecutor(threads) as pool, one_blas_thread():
@@ -119,21 +120,6 @@ def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray
     return image
 
 
-def look_outlines(outline: Outline, width: float) -> Iterator[Outline]:
-    """Of each look, once the whole geometry is known to be finite."""
-    if not (np.isfinite(outline.antenna).all() and np.isfinite(outline.reference_range).all()):
-        raise InputError("an antenna position or reference range is not a finite number")
-    return (outline.take(look.pulses) for look in geometry.split_looks(outline, width))
-
-
-def check_box(outline: Outline, grid: Grid, width: float = geometry.LOOK_WIDTH) -> None:
-    """Refuse a box that any look sees aliased."""
-    if not isinstance(grid, Grid):
-        raise InputError(f"expected a sarsparse.Grid, not {type(grid).__name__}")
-    for part in look_outlines(outline, width):
-        geometry.check_unambiguous(geometry.aperture(part, grid.center), grid, part)
-
-
 def labelled(values: np.ndarray, leading: Mapping[str, Any], grid: Grid) -> xr.DataArray:
     """(..., x, y, z) values with their coordinates; `leading` gives those of the first dimensions."""
     axes = {name: (name, axis, {"units": "m"}) for name, axis in zip("xyz", grid.axes, strict=True)}
@@ -148,11 +134,11 @@ def backproject(ph: xr.Dataset, grid: Grid, window: str | None = None) -> xr.Dat
     Tracks are read one at a time. The environment variable NUMBA_NUM_THREADS limits the threads.
 
     Args:
-        grid: a plane or volume inside the unambiguous scene.
+        grid: a plane or volume inside the unambiguous scene. Pulses that are aimed elsewhere are left out.
         window: the weights ``w`` over frequency and azimuth: None, "taylor", "hamming" or "hann".
     """
+    ph = holding(ph, grid)
     outline = Outline.of(ph)
-    check_box(outline, grid)
     grid = geometry.fit_grid(ph, grid)
     values, channels = matched_filter(ph, grid, window), outline.polarizations
     for name, value in zip(channels, values[:, 0, 0, 0], strict=True):

@@ -1,50 +1,78 @@
 """Images of any span of azimuth: coherent within a look, and combined without phase across looks."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from sarsparse import geometry
 from sarsparse._progress import Progress, progress_function
+from sarsparse.coverage import Windows, holding
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
-from sarsparse.imaging.backprojection import check_box, labelled, look_outlines, matched_filter
+from sarsparse.imaging.backprojection import labelled, matched_filter
 from sarsparse.phase_history import Outline
 
 _PIXELS_PER_CELL = 1.25  # in the whole-scene image
 
 
-def _ground_limits(look: Outline) -> tuple[np.ndarray, np.ndarray]:
-    """(2, 2) map from (x, y) on z = 0 to range and cross-range, and (2,) their unambiguous half widths, m."""
-    view = geometry.aperture(look)
-    return view.frame[:2, :2], view.extent[:2] / 2
+class _Patch(NamedTuple):
+    """Pulses of one look that are aimed alike, and the ground on z = 0 that they hold without aliasing."""
+
+    pulses: np.ndarray  # positions in the Dataset
+    frame: np.ndarray  # (2, 2) from (x, y) to range and cross-range
+    middle: np.ndarray  # (2,) m, in range and cross-range
+    half_width: np.ndarray  # (2,) m
+
+    @property
+    def corners(self) -> np.ndarray:
+        """(2, 4) x and y, m."""
+        signs = np.array(list(product((-1, 1), repeat=2)))
+        return np.linalg.lstsq(self.frame, (self.middle + signs * self.half_width).T)[0]
+
+    def aliased(self, grid: Grid) -> np.ndarray:
+        """(x, y) whether each pixel of the ground lies outside."""
+        x, y, _ = grid.axes
+        sides = zip(self.frame, self.middle, self.half_width, strict=True)
+        return np.logical_or(*(abs(np.add.outer(a * x, b * y) - mid) > half for (a, b), mid, half in sides))
+
+
+def _patches(outline: Outline, look: geometry.Look) -> Iterator[_Patch]:
+    """A spotlight look is one patch. In stripmap, or with a pass that is aimed elsewhere, there are more."""
+    part = outline.take(look.pulses)
+    windows = Windows.of(part)
+    offset, _, limit = windows.about(Grid((0, 0, 0), (0, 0, 0)))
+    in_range, across = np.rint((offset - offset[:, :1]) / np.median(limit, axis=1, keepdims=True))
+    aims = in_range + 1j * across
+    for own in (np.flatnonzero(aims == aim) for aim in np.unique(aims)):
+        alike = part.take(own)
+        base = (
+            np.zeros(3) if alike.reference_point is None else alike.reference_point.mean(axis=0) * [1, 1, 0]
+        )
+        view = geometry.aperture(alike, base)
+        if np.isfinite(view.resolution[:2]).all():
+            offset, _, limit = (values[:, own] for values in windows.about(Grid(base, (0, 0, 0))))
+            middle = view.frame[:2] @ base + offset.mean(axis=1)
+            yield _Patch(look.pulses[own], view.frame[:2, :2], middle, np.median(limit, axis=1))
 
 
 def whole_scene(outline: Outline, look_width: float = geometry.LOOK_WIDTH) -> Grid:
     """The plane on z = 0 that holds all that any look sees without aliasing."""
-    signs = np.array(list(product((-1, 1), repeat=2)))
-    corners = [
-        np.linalg.lstsq(frame, (signs * limits).T)[0]
-        for frame, limits in map(_ground_limits, look_outlines(outline, look_width))
-        if np.isfinite(limits).all()
-    ]
+    patches = (
+        patch for look in geometry.split_looks(outline, look_width) for patch in _patches(outline, look)
+    )
+    corners = [patch.corners for patch in patches]
     if not corners:
         raise InputError("the data has no scene to show: it needs more than one frequency and pulse")
     finest = geometry.aperture(geometry.fullest_look(outline, look_width)).resolution[:2].min()
     spacing = float(f"{finest / _PIXELS_PER_CELL:.1e}")
-    half = np.floor(abs(np.hstack(corners)).max(axis=1) / spacing)
-    return Grid((0, 0, 0), (*(2 * half * spacing), 0), spacing)
-
-
-def _aliased(look: Outline, grid: Grid) -> np.ndarray:
-    """(x, y) whether a pixel of the ground lies outside the unambiguous scene of `look`."""
-    x, y, _ = grid.axes
-    outside = (
-        abs(np.add.outer(a * x, b * y)) > limit for (a, b), limit in zip(*_ground_limits(look), strict=True)
+    low, high = (
+        np.trunc(ends / spacing) * spacing for ends in np.percentile(np.hstack(corners), [0, 100], 1)
     )
-    return np.logical_or(*outside)
+    return Grid((*(low + high) / 2, 0), (*(high - low), 0), spacing)
 
 
 def _magnitudes(look: xr.Dataset, grid: Grid, window: str | None, channels: list[str]) -> np.ndarray:
@@ -60,16 +88,25 @@ def _look_images(
     ph: xr.Dataset, grid: Grid, looks: list[geometry.Look], per_pass: bool, window: str | None, clip: bool
 ) -> Iterator[xr.DataArray]:
     """The magnitude image of each look in turn. `clip` blanks the pixels that the look sees aliased."""
-    channels, passes = Outline.of(ph).polarizations, np.unique(ph["pass_id"].values)
+    outline = Outline.of(ph)
+    channels, passes = outline.polarizations, np.unique(outline.pass_id)
+
+    def magnitudes(pulses: np.ndarray) -> np.ndarray:
+        if not per_pass:
+            return _magnitudes(ph.isel(pulse=pulses), grid, window, channels)
+        groups = (ph.isel(pulse=pulses[outline.pass_id[pulses] == number]) for number in passes)
+        return np.stack([_magnitudes(group, grid, window, channels) for group in groups], axis=1)
+
+    def clipped(patch: _Patch) -> np.ndarray:
+        values = magnitudes(patch.pulses)
+        values[..., patch.aliased(grid), :] = np.nan
+        return values
+
     for look in looks:
-        part = ph.isel(pulse=look.pulses)
-        if per_pass:
-            groups = (part.isel(pulse=part["pass_id"].values == number) for number in passes)
-            values = np.stack([_magnitudes(group, grid, window, channels) for group in groups], axis=1)
-        else:
-            values = _magnitudes(part, grid, window, channels)
-        if clip:
-            values[..., _aliased(Outline.of(part), grid), :] = np.nan
+        patches = list(_patches(outline, look)) if clip else []
+        values = reduce(np.fmax, map(clipped, patches)) if patches else magnitudes(look.pulses)
+        if clip and not patches:
+            values[:] = np.nan
         coords = {"polarization": channels} | ({"pass_id": passes} if per_pass else {})
         yield labelled(values, coords, grid).assign_coords(azimuth=look.azimuth)
 
@@ -102,14 +139,14 @@ def image(
     if combine not in ("max", "mean"):
         raise InputError(f"combine must be 'max' or 'mean', not {combine!r}")
     progress = progress_function(progress)
-    outline, clip = Outline.of(ph), grid is None
+    clip = grid is None
     if grid is None:
-        grid = whole_scene(outline, look_width)
+        grid, center = whole_scene(Outline.of(ph), look_width), (0.0, 0.0, 0.0)
     else:
-        check_box(outline, grid, look_width)
-        grid = geometry.fit_grid(ph, grid, look_width)
+        ph = holding(ph, grid)
+        grid, center = geometry.fit_grid(ph, grid, look_width), grid.center
 
-    looks = geometry.split_looks(outline, look_width, overlap)
+    looks = geometry.split_looks(Outline.of(ph), look_width, overlap, center)
     for done, look in enumerate(_look_images(ph, grid, looks, per_pass, window, clip), 1):
         if done == 1:
             result = xr.zeros_like(look).drop_vars("azimuth")

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from sarsparse import phase_history
 from sarsparse.errors import InputError
 from sarsparse.geometry import direction
-from sarsparse.io.checks import check_shape, frequency_grid, mend_geometry, signal_unit
+from sarsparse.io.checks import check_phase_sign, check_shape, mend_geometry, signal_unit
+from sarsparse.io.frequencies import frequency_grid
+from sarsparse.io.passes import with_passes
 from sarsparse.io.selection import polarization_name
 
 # Wavefronts are flat to 13 µm at 50 m from the centre, and float64 still holds the range to 15 nm.
@@ -32,18 +34,18 @@ def from_arrays(
 
     Args:
         signal: (pulse, sample) complex, on any scale. (sample, pulse) serves too where the sizes differ.
-        frequency: (sample,) Hz, evenly spaced, rising or falling.
+        frequency: (sample,) Hz, rising or falling, and evenly spaced but for rounding and notches.
         phase_sign: −1 or +1, as in ``a · exp(phase_sign · j 4π f (|antenna − r| − reference_range) / c)``.
             It has no default because the wrong one mirrors the scene.
         antenna: (pulse, 3) phase-centre positions, m, with the scene centre at the origin and z up.
         reference_range: range of zero phase, m. None is the distance from the antenna to the origin.
         azimuth, elevation: direction from the scene to the radar, degrees from +x and from the xy plane.
-        pass_id, polarization: whole numbers, and HH, VV, HV or VH.
+        pass_id, polarization: whole numbers, and HH, VV, HV or VH. If all the pulses have one number, the
+            passes are found from the geometry and numbered onward from it.
 
     The last five are each one value or (pulse,). The arrays are copied.
     """
-    if phase_sign not in (-1, 1):
-        raise InputError(f"phase_sign must be -1 or +1, not {phase_sign!r}")
+    check_phase_sign(phase_sign)
     band = _real("frequency", frequency).squeeze()
     if band.ndim != 1 or not band.size:
         raise InputError(f"frequency must be one value for each sample, but has shape {band.shape}")
@@ -54,7 +56,7 @@ def from_arrays(
     samples = np.ma.filled(samples, np.nan)
     if band[0] > band[-1]:
         band, samples = band[::-1], samples[:, ::-1]
-    start, step = frequency_grid(band)
+    grid = frequency_grid(band)
 
     count, unit = len(samples), signal_unit(samples.real, samples.imag)
     with np.errstate(invalid="ignore"):  # a NaN or infinity marks a dead pulse
@@ -62,17 +64,19 @@ def from_arrays(
         samples = (samples if unit == 1 else samples / np.float64(unit)).astype(np.complex64, order="C")
     samples.imag *= -phase_sign
     samples[~live] = 0
-    return phase_history.build(
+    ph = phase_history.build(
         samples,
+        sample=grid.places,
         antenna=table[:3].T,
         reference_range=table[3],
-        start_frequency=start,
-        frequency_step=step,
-        sample_count=len(band),
+        start_frequency=grid.start,
+        frequency_step=grid.step,
+        sample_count=grid.places[-1] + 1,
         pass_id=_passes(pass_id, count),
         polarization=_polarizations(polarization, count),
         attrs={"source_format": "arrays"} | ({} if unit == 1 else {"signal_unit": unit}),
     )
+    return with_passes(ph)
 
 
 def _real(name: str, values: Any) -> np.ndarray:

@@ -10,7 +10,9 @@ from xarray.backends import BackendEntrypoint
 class SarsparseBackend(BackendEntrypoint):
     """Opens whatever `sarsparse.load` does, with the same options."""
 
-    description = "Open SAR phase history: Gotcha, CPHD, MSTAR and sarsparse's NetCDF"
+    description = (
+        "Open SAR phase history: Gotcha, CVDomes, Backhoe, CPHD, MSTAR, SAMPLE and sarsparse's NetCDF"
+    )
 
     def open_dataset(
         self,
@@ -21,8 +23,9 @@ class SarsparseBackend(BackendEntrypoint):
         azimuth: Sequence[float] | None = None,
         polarizations: str | Iterable[str] | None = None,
         autofocus: bool = True,
+        phase_sign: int | None = None,
     ) -> xr.Dataset:
         from sarsparse.io.loader import load
 
-        ph = load(filename_or_obj, passes, azimuth, polarizations, autofocus)
+        ph = load(filename_or_obj, passes, azimuth, polarizations, autofocus, phase_sign)
         return ph.drop_vars(drop_variables or (), errors="ignore")

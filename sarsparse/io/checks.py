@@ -36,30 +36,18 @@ def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
         )
 
 
+def check_phase_sign(sign: object) -> None:
+    """Refuse anything but −1 and +1."""
+    if np.ndim(sign) or sign not in (-1, 1):  # type: ignore[arg-type]
+        raise InputError(f"phase_sign must be -1 or +1, not {sign!r}")
+
+
 def check_band(start: np.ndarray | float, step: np.ndarray | float) -> None:
     """Refuse frequency grids that no radar has."""
     if not np.all(np.isfinite(start + step) & (step > 0)):
         raise InputError("the frequencies must be finite and rise from sample to sample")
     if np.any(start < _LOWEST_FREQUENCY):
         raise InputError(f"frequencies are radio frequencies in Hz, but the lowest is {np.min(start):g}")
-
-
-def frequency_grid(frequency: np.ndarray) -> tuple[float, float]:
-    """Start and step, in Hz, of the line through (sample,) frequencies.
-
-    In float32, the difference of two neighbours is wrong by enough to blur an image. The line is not.
-    """
-    if len(frequency) < 2 or not np.isfinite(frequency).all():
-        raise InputError("there must be two or more frequencies, all finite")
-    offset = np.arange(len(frequency)) - (len(frequency) - 1) / 2
-    middle = frequency.mean()
-    step = (offset * (frequency - middle)).sum() / (offset**2).sum()
-    start = middle + step * offset[0]
-    check_band(start, step)
-    stray = abs(frequency - middle - step * offset).max()
-    if stray > UNEVENNESS * step + np.finfo(np.float32).eps * middle:
-        raise InputError(f"the frequencies must be evenly spaced, but one is {stray / step:.2g} steps off")
-    return float(start), float(step)
 
 
 def signal_unit(*parts: np.ndarray) -> float:

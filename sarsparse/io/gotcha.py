@@ -11,16 +11,17 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.io.checks import check_shape, frequency_grid, mend_geometry
+from sarsparse.io.checks import check_shape, mend_geometry
 from sarsparse.io.files import Stamp, reading
+from sarsparse.io.frequencies import FrequencyGrid, frequency_grid
 from sarsparse.io.lazy import Samples, Segment, assemble
-from sarsparse.io.matfile import Matrix, Reader
+from sarsparse.io.matfile import Fields, Matrix, Reader
 from sarsparse.io.selection import Selection
 from sarsparse.phase_history import POLARIZATIONS
 
 _DEGREE_FILE = re.compile(r"pass[_ -]?(\d{1,6})[_ -]az[_ -]?(\d{1,3})[_ -]([HV]{2})(?![a-z]).*\.mat$", re.I)
 _ORBIT_FILE = re.compile(r"PH_(.+)_(\d{4})(?!\d).*\.mat$", re.I)
-_SIGNALS = ("fp", "fq")
+SIGNALS = ("fp", "fq")
 _VECTORS = frozenset(("freq", "x", "y", "z", "r0", "r_correct", "ph_correct"))
 
 
@@ -44,13 +45,9 @@ def label(path: str) -> Label | None:
     return None
 
 
-def holds_phase_history(path: str) -> bool:
-    """Whether a MAT file of any name has a Gotcha signal field."""
-    with reading(path, "a MAT file"):
-        return bool(Reader((), _SIGNALS).read(path).matrices)
-
-
-def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[xr.Dataset, list[Stamp]]:
+def read(
+    paths: Sequence[str], selection: Selection, autofocus: bool, phase_sign: int = -1
+) -> tuple[xr.Dataset, list[Stamp]]:
     """Open those of `paths` that their names put in the selection. A lone file may have any name."""
     labels = [label(path) or Label(1, "HH", 0, 360) for path in paths]
     passes, channels, starts, widths, targets = (np.array(column) for column in zip(*labels, strict=True))
@@ -60,9 +57,9 @@ def read(paths: Sequence[str], selection: Selection, autofocus: bool) -> tuple[x
     narrowed, attrs = selection.channels(set(channels.tolist()))
     keep = np.flatnonzero(narrowed.keeps(passes, channels, starts, widths)).tolist()
     chosen = _without_copies([(labels[index], paths[index]) for index in keep])
-    reader = Reader(_VECTORS, _SIGNALS)
+    reader = Reader(_VECTORS, SIGNALS)
     with np.errstate(all="ignore"):  # a NaN or infinity marks a dead pulse
-        opened = [_open(reader, Stamp.of(path), name, autofocus) for name, path in chosen]
+        opened = [_open(reader, Stamp.of(path), name, autofocus, phase_sign) for name, path in chosen]
 
     segments = [segment for segment, _ in opened]
     if unfocused := {segment.polarization for segment, focused in opened if not focused}:
@@ -89,10 +86,10 @@ def _without_copies(files: list[tuple[Label, str]]) -> list[tuple[Label, str]]:
     return [(name, unique[name]) for name in order]
 
 
-def _open(reader: Reader, file: Stamp, name: Label, autofocus: bool) -> tuple[Segment, bool]:
+def _open(reader: Reader, file: Stamp, name: Label, autofocus: bool, phase_sign: int) -> tuple[Segment, bool]:
     """Everything of one file but its samples, and whether autofocus was applied."""
     with reading(file.path, "a Gotcha MAT file"):
-        matrix, fields = _struct(*reader.read(file.path))
+        matrix, fields = _struct(reader.read(file.path))
         shape = (len(fields["x"]), len(fields["freq"]))
         if matrix.shape not in (shape, shape[::-1]) or len(matrix.dtypes) != 2:
             raise InputError(
@@ -102,23 +99,19 @@ def _open(reader: Reader, file: Stamp, name: Label, autofocus: bool) -> tuple[Se
         check_shape(*shape)
         focused = autofocus and ("af.r_correct" in fields or "af.ph_correct" in fields)
         antenna, reference_range, gain = _geometry(fields, focused)
-        start, step = _frequency_grid(fields["freq"].tobytes(), fields["freq"].dtype.str)
+        band = _frequency_grid(fields["freq"].tobytes(), fields["freq"].dtype.str)
     parts = partial(matrix.read, transposed=matrix.shape != shape)
-    samples = Samples(file, shape, parts, gain, doubles=any("f8" in dtype for dtype in matrix.dtypes))
-    return Segment(samples, antenna, reference_range, start, step, name.pass_id, name.polarization), focused
+    doubles = any("f8" in dtype for dtype in matrix.dtypes)
+    samples = Samples(file, shape, parts, gain, doubles, conjugate=phase_sign > 0)
+    return Segment(samples, antenna, reference_range, band, name.pass_id, name.polarization), focused
 
 
-def _struct(
-    vectors: dict[str, np.ndarray], matrices: dict[str, Matrix]
-) -> tuple[Matrix, dict[str, np.ndarray]]:
+def _struct(found: Fields) -> tuple[Matrix, dict[str, np.ndarray]]:
     """The signal matrix, and the vectors that lie beside it."""
-    if len(matrices) != 1:
-        raise InputError(f"a Gotcha file has one field fp or fq, but this has {len(matrices)}")
-    ((name, matrix),) = matrices.items()
-    parent = name[:-2]
-    fields = {
-        key[len(parent) :]: value for key, value in vectors.items() if key.startswith(parent) and len(value)
-    }
+    if len(found.matrices) != 1:
+        raise InputError(f"a Gotcha file has one field fp or fq, but this holds {found.listing()}")
+    ((name, matrix),) = found.matrices.items()
+    fields = {key: value for key, value in found.beside(name).vectors.items() if len(value)}
     _require(fields, ("freq", "x"))
     return matrix, fields
 
@@ -129,7 +122,7 @@ def _require(fields: dict[str, np.ndarray], names: Sequence[str]) -> None:
 
 
 @lru_cache(maxsize=32)  # all the files of a pass share one grid
-def _frequency_grid(stored: bytes, dtype: str) -> tuple[float, float]:
+def _frequency_grid(stored: bytes, dtype: str) -> FrequencyGrid:
     return frequency_grid(np.frombuffer(stored, dtype).astype(float))
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sarsparse import phase_history
 from sarsparse.errors import InputError
 from sarsparse.io.checks import check_shape, signal_unit
 from sarsparse.io.files import Stamp, reading
+from sarsparse.io.frequencies import FrequencyGrid
 
 BLOCK_SAMPLES = 1 << 21  # read at a time
 _THREADS = 2  # that copy a large selection
@@ -32,6 +34,7 @@ class Samples:
     gain: np.ndarray | None = None  # (pulse,) applied on reading
     doubles: bool = False  # whether the values may lie outside the range of float32
     unit: float = 1.0  # what doubles are divided by
+    conjugate: bool = False  # whether the file has the opposite phase sign to sarsparse's
 
     @property
     def block(self) -> int:
@@ -62,6 +65,8 @@ class Samples:
         out.real, out.imag = real, imaginary
         if self.gain is not None:
             out *= self.gain[rows, None]
+        if self.conjugate:
+            np.conjugate(out, out=out)
 
 
 class _Stack(BackendArray):
@@ -162,14 +167,13 @@ def lazy_signal(pieces: Sequence[Samples]) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """Pulses of one pass and polarization, with what `phase_history.build` needs to know of them."""
+    """Pulses of one file and polarization, with what `phase_history.build` needs to know of them."""
 
     samples: Samples
     antenna: np.ndarray  # (pulse, 3) m
     reference_range: np.ndarray  # (pulse,) m
-    start_frequency: float  # Hz
-    frequency_step: float  # Hz
-    pass_id: int
+    band: FrequencyGrid
+    pass_id: int | np.ndarray  # one, or (pulse,)
     polarization: str
 
 
@@ -181,16 +185,31 @@ def assemble(segments: Sequence[Segment], attrs: dict[str, Any]) -> xr.Dataset:
     counts = [piece.shape[0] for piece in pieces]
 
     def per_pulse(name: str) -> np.ndarray:
-        values = [getattr(segment, name) for segment in segments]
+        values = list(map(attrgetter(name), segments))
         return np.concatenate(values) if np.ndim(values[0]) else np.repeat(values, counts)
 
-    names = ("antenna", "reference_range", "start_frequency", "frequency_step", "pass_id", "polarization")
     return phase_history.build(
         lazy_signal(pieces),
-        sample_count=np.repeat([piece.shape[1] for piece in pieces], counts),
+        sample=_common_index(segments),
+        start_frequency=per_pulse("band.start"),
+        frequency_step=per_pulse("band.step"),
+        sample_count=np.repeat([segment.band.places[-1] + 1 for segment in segments], counts),
         attrs=attrs,
-        **{name: per_pulse(name) for name in names},
+        **{name: per_pulse(name) for name in ("antenna", "reference_range", "pass_id", "polarization")},
     )
+
+
+def _common_index(segments: Sequence[Segment]) -> np.ndarray:
+    """The place of each sample on its frequency grid, which one Dataset can tell only for all its pulses."""
+    longest = max(segments, key=lambda segment: len(segment.band.places))
+    for segment in segments:
+        index = segment.band.places
+        if segment.band is not longest.band and (index != longest.band.places[: len(index)]).any():
+            raise InputError(
+                f"{segment.samples.file.path} and {longest.samples.file.path} leave out different "
+                "frequencies: load one at a time, or fill their notches with zeros"
+            )
+    return longest.band.places
 
 
 def _common_unit(pieces: Sequence[Samples]) -> float:

@@ -2,18 +2,30 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from sarsparse.errors import InputError
-from sarsparse.io import gotcha
+from sarsparse.io import domes, gotcha
 from sarsparse.io.files import PathLike, reading
+from sarsparse.io.matfile import Reader, other_form
 
 Source = PathLike | Iterable[PathLike]
 
-_SUFFIXES = {".mat": "gotcha", ".cphd": "cphd"}
-_EXPECTED = "Gotcha (data_3dsar_pass1_az001_HH.mat and the like), CPHD, MSTAR or NetCDF phase history"
+CHIPS = ("mstar", "sample")
+
+_SUFFIXES = {".mat": "mat", ".cphd": "cphd"}
+_MARKS = {b"MATLAB": "mat", b"CPHD/": "cphd", b"[PhoenixHeader": "mstar", b"\x89HDF": "netcdf"}
+_EXPECTED = "Gotcha (as data_3dsar_pass1_az001_HH.mat), CVDomes, Backhoe, CPHD, MSTAR, SAMPLE or NetCDF"
+_SAMPLE_NAME = re.compile(r"_(real|synth)_\w+_elevDeg_\d+_azCenter_[^/\\]*\.mat$", re.I)
+# For each kind of MAT file, the sets of fields that tell it.
+_MAT_FIELDS: dict[str, list[tuple[str, ...]]] = {
+    "gotcha": [(name,) for name in gotcha.SIGNALS],
+    "domes": [("FGHz", name) for name in domes.CHANNELS],
+    "sample": [("complex_img",)],
+}
 
 
 class Found(NamedTuple):
@@ -26,34 +38,71 @@ class Found(NamedTuple):
 
 
 def find(source: Source) -> Found:
-    """The files to read. Gotcha files are known by their names, and other formats by their first bytes."""
+    """The files to read. AFRL's are known by their names, and others by their contents."""
+    found = _candidates(source)
+    examples = {kind: path for path, kind in found.formats.items()}
+    if len(examples) > 1:
+        raise InputError(f"{' and '.join(examples.values())} are of different formats: load one at a time")
+    (kind,) = examples
+    return Found(kind, list(found.formats), found.ignored, found.root)
+
+
+def find_chips(source: Source) -> Found | None:
+    """The files of a source that holds chips, of either format, and nothing else to read."""
+    found = _candidates(source)
+    if not set(found.formats.values()) <= set(CHIPS):
+        return None
+    return Found("chips", list(found.formats), found.ignored, found.root)
+
+
+class _Candidates(NamedTuple):
+    """As `Found`, with a format for each path."""
+
+    formats: dict[str, str]
+    ignored: list[str]
+    root: str
+
+
+def _candidates(source: Source) -> _Candidates:
     named, met, roots = _expand(source)
     root = os.path.commonpath(roots)
-    labelled = {path: None for path in named + met if gotcha.label(path)}
+    labelled = {path: "gotcha" for path in named + met if gotcha.label(path)}
     if labelled:
         for path in named:
             if path not in labelled:
                 _check_stray(path)
         strays = [path for path in named + met if path not in labelled and _suffix(path) in _SUFFIXES]
-        return Found("gotcha", list(labelled), strays, root)
+        return _Candidates(labelled, strays, root)
 
     formats = {path: _format(path) for path in named + met}
     for path in named:
-        if not formats[path]:
-            raise InputError(f"{path} is {'not ' + _EXPECTED if Path(path).stat().st_size else 'empty'}")
-    kinds = {formats[path] for path in named} or set(formats.values()) - {""}
-    if not named and kinds & {"cphd", "mstar"}:
-        kinds &= {"cphd", "mstar"}  # MAT and NetCDF files beside these are notes and results
-    paths = [path for path, kind in formats.items() if kind in kinds]
-    if not paths:
-        raise InputError(f"{root} holds no {_EXPECTED}")
-    if len(kinds) > 1:
-        examples = {formats[path]: path for path in paths}
-        raise InputError(f"{' and '.join(examples.values())} are of different formats: load one at a time")
-    if kinds == {"gotcha"} and len(paths) > 1:
-        raise InputError(_unlabelled(paths[0]))
-    return Found(
-        kinds.pop(), paths, [path for path in formats if formats[path] not in ("", formats[paths[0]])], root
+        if formats[path] in ("", "mat"):
+            _refuse(path, formats[path])
+    kinds = {formats[path] for path in named} or set(formats.values()) - {"", "mat"}
+    if not named and kinds - {"gotcha", "netcdf"}:
+        kinds -= {"gotcha", "netcdf"}  # beside other data, these are notes and results
+    taken = {path: kind for path, kind in formats.items() if kind in kinds}
+    if not taken:
+        for path in formats:
+            if formats[path]:
+                _refuse(path, formats[path])
+        raise InputError(f"{root} holds no {_EXPECTED} data")
+    if kinds == {"gotcha"} and len(taken) > 1:
+        raise InputError(_unlabelled(next(iter(taken))))
+    return _Candidates(taken, [path for path in formats if formats[path] and path not in taken], root)
+
+
+def _refuse(path: str, kind: str) -> NoReturn:
+    """Say what a file is, that is of no format that can be loaded."""
+    if not Path(path).stat().st_size:
+        raise InputError(f"{path} is empty")
+    if kind != "mat":
+        raise InputError(f"{path} is not {_EXPECTED} data")
+    with reading(path, "a MAT file"):
+        fields = Reader((), ()).read(path)
+    raise InputError(
+        f"{path} is not a Gotcha, CVDomes, Backhoe or SAMPLE file. It holds {fields.listing()}. "
+        "Read it with scipy.io.loadmat (or h5py, for v7.3), and give its arrays to sarsparse.from_arrays"
     )
 
 
@@ -67,9 +116,12 @@ def _unlabelled(path: str) -> str:
 def _check_stray(path: str) -> None:
     """Refuse to pass over data that was named along with Gotcha files."""
     kind = _format(path)
-    if kind == "gotcha" and gotcha.holds_phase_history(path):
+    if kind == "gotcha":
         raise InputError(_unlabelled(path))
-    if kind not in ("", "gotcha"):
+    if kind == "mat":
+        with reading(path, "a MAT file"):
+            Reader((), ()).read(path)  # it may be damaged phase history
+    elif kind:
         raise InputError(f"{path} cannot be loaded along with Gotcha files: load one format at a time")
 
 
@@ -78,12 +130,29 @@ def _suffix(path: str) -> str:
 
 
 def _format(path: str) -> str:
-    """The format that a file starts like or, failing that, is named like; empty if neither."""
+    """The format that a file starts like or, failing that, is named like; empty if neither.
+
+    A MAT file that cannot be read, or has the fields of no known format, is "mat".
+    """
+    if domes.is_named_so(path):
+        return "domes"
+    if _SAMPLE_NAME.search(path):
+        return "sample"
     with reading(path, "a file"), Path(path).open("rb") as file:
-        start = file.read(64)
-    marks = {b"MATLAB": "gotcha", b"CPHD/": "cphd", b"[PhoenixHeader": "mstar", b"\x89HDF": "netcdf"}
-    kinds = [kind for mark, kind in marks.items() if start.lstrip().startswith(mark)]
-    return kinds[0] if kinds else _SUFFIXES.get(_suffix(path), "")
+        start = file.read(128)
+    kinds = [kind for mark, kind in _MARKS.items() if start.lstrip().startswith(mark)]
+    kind = kinds[0] if kinds else "mat" if other_form(start) else _SUFFIXES.get(_suffix(path), "")
+    return _mat_format(path) if kind == "mat" else kind
+
+
+def _mat_format(path: str) -> str:
+    try:
+        with reading(path, "a MAT file"):
+            names = Reader((), ()).read(path).shapes
+    except InputError:
+        return "mat"
+    own = {name.rpartition(".")[2] for name in names}
+    return next((kind for kind, options in _MAT_FIELDS.items() if any(map(own.issuperset, options))), "mat")
 
 
 def _expand(source: Source) -> tuple[list[str], list[str], list[Path]]:

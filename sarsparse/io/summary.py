@@ -162,6 +162,7 @@ def _notes(ph: xr.Dataset) -> list[str]:
             f"x, y and z run east, north and up from latitude {attrs['origin_latitude']:.7f}°, "
             f"longitude {attrs['origin_longitude']:.7f}°, {attrs['origin_height']:.2f} m above WGS 84"
         )
+    notes += attrs.get("remarks", "").splitlines()
     if "other_polarizations" in attrs:
         notes.append(f"also there, but not loaded: {', '.join(attrs['other_polarizations'].split())}")
     if "signal_unit" in attrs:

@@ -5,6 +5,7 @@ and VV from its opposite. A reference of known height and bounce settles both. I
 taken from the data, so a survey that is off by decimetres does no harm.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +15,19 @@ from numpy.typing import ArrayLike
 
 from sarsparse._progress import Progress, progress_function
 from sarsparse._trig import phasor
+from sarsparse.coverage import BoxError, Windows
 from sarsparse.errors import InputError
-from sarsparse.geometry import aperture, split_looks, unit
+from sarsparse.geometry import aperture, direction, split_looks
 from sarsparse.grid import Grid
 from sarsparse.inference.search import solve
-from sarsparse.phase_history import SPEED_OF_LIGHT, Outline, Track, tracks
+from sarsparse.phase_history import SPEED_OF_LIGHT, Outline, as_slice, tracks
 from sarsparse.pipeline.summary import PLACES, gain_tables
-from sarsparse.spotlight.aiming import aim
+from sarsparse.spotlight.aiming import Aim, aim
 from sarsparse.spotlight.samples import Spotlight, spotlight_tracks
 
 _SEARCH = 4.0  # resolution cells either side of a stated position within which the reference is sought
-_BOX = 36.0  # cells across the box round it, which has to hold the echoes of the passband's ripple
+# Cells across the box round it. The first holds the echoes of the passband's ripple; the data may hold less.
+_BOXES = (36.0, 28.0, 20.0, 14.0, 8.0, 4.0)
 _LEAST_SNR_DB = 15.0  # in one pass: about 0.13 rad of phase error
 _PASSBAND_LOOKS = 3  # the strongest sightings, from which the passband is fitted
 
@@ -64,16 +67,27 @@ def calibrate(
     progress = progress_function(progress)
     places, sign = _checked(reflectors, radius, bounce)
     outline = Outline.of(ph)
-    looks, names, passes = split_looks(outline), outline.polarizations, np.unique(outline.pass_id)
+    looks, names, passes = (
+        split_looks(outline, center=places[0]),
+        outline.polarizations,
+        np.unique(outline.pass_id),
+    )
     seen: dict[float, list[_Sighting]] = {}
+    obstacle, searched = "", False
     for done, look in enumerate(looks, 1):
-        part, loaded = outline.take(look.pulses), list(tracks(ph.isel(pulse=look.pulses)))
-        if loaded and np.isfinite(aperture(part).resolution[:2]).all():
-            found = (_sight(part, loaded, place, radius, sign) for place in places)
-            if clear := [sighting for sighting in found if sighting.snr_db > _LEAST_SNR_DB]:
-                seen[look.azimuth] = clear
+        part, found = ph.isel(pulse=look.pulses).compute(), []
+        for place in places:
+            try:
+                found += _sight(part, place, radius, sign)
+            except BoxError as error:
+                obstacle = f"the reference at {place.tolist()} needs a box round it, and {error.cause}"
+        searched |= bool(found)
+        if clear := [sighting for sighting in found if sighting.snr_db > _LEAST_SNR_DB]:
+            seen[look.azimuth] = clear
         if progress:
             progress(done, len(looks))
+    if obstacle and not searched:
+        raise InputError(f"{obstacle}: check its position against an image, or take another reflector")
     if not seen:
         raise InputError(
             f"no reference stands {_LEAST_SNR_DB:g} dB above its surroundings in any look: "
@@ -112,12 +126,32 @@ def _checked(reflectors: ArrayLike, radius: float, bounce: str | None) -> tuple[
     return places, -1 if bounce == "even" or (bounce is None and radius) else 1
 
 
-def _sight(look: Outline, loaded: list[Track], place: np.ndarray, radius: float, sign: int) -> _Sighting:
-    """Find the reference at its stated height, adding passes in power since their phases are unknown."""
-    view = aperture(look, place)
-    cell = view.resolution[:2].max()
-    box = Grid(place + radius * unit(view.frame[0] * [1, 1, 0]), (_BOX * cell, _BOX * cell, 0))
-    spot = spotlight_tracks(aim(look, box), loaded)
+def _box_round(look: Outline, center: np.ndarray, cell: float) -> tuple[Grid, np.ndarray, Aim]:
+    """The largest box that loses no pulse and passes no limit, the pulses that hold it, and its aim."""
+    windows = Windows.of(look, center)
+    *larger, smallest = (Grid(center, (cells * cell, cells * cell, 0)) for cells in _BOXES)
+    held = windows.holding(smallest)
+    pulses = np.flatnonzero(held)
+    for box in larger:
+        with suppress(BoxError):
+            if (windows.holding(box) == held).all():
+                return box, pulses, aim(look.take(pulses), box)
+    return smallest, pulses, aim(look.take(pulses), smallest)
+
+
+def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> list[_Sighting]:
+    """Find the reference at its stated height, adding passes in power since their phases are unknown.
+
+    There is no sighting if the look has too few live pulses.
+    """
+    outline = Outline.of(look)
+    view = aperture(outline, place)
+    if not np.isfinite(cell := view.resolution[:2].max()):
+        return []
+    box, pulses, aimed = _box_round(outline, place + radius * direction(view.azimuth, 0), cell)
+    if not (loaded := list(tracks(look.isel(pulse=as_slice(pulses))))):
+        return []
+    spot = spotlight_tracks(aimed, loaded)
     level = view.frame.T[:2]  # east and north in the look's frame
     parts = [(stack, stack.wavevectors @ level.T, stack.samples * stack.weights) for stack in spot.stacks]
 
@@ -131,17 +165,27 @@ def _sight(look: Outline, loaded: list[Track], place: np.ndarray, radius: float,
     def power(offset: np.ndarray) -> float:
         return float((abs(sums(offset)) ** 2).sum())
 
-    offsets = cell * (np.indices((13, 13)).reshape(2, -1).T / 6 - 1) * _SEARCH
-    coarse = np.array([sums(offset) for offset in offsets])
-    start = offsets[(abs(coarse) ** 2).sum(axis=(1, 2)).argmax()]
-    simplex = start + cell / 4 * np.array([[0, 0], [1, 0], [0, 1]])
-    options = {"initial_simplex": simplex, "xatol": cell / 500, "fatol": np.inf}
+    # A lattice along the ground range and across it, as fine as each is resolved.
+    reach, fine = min(_SEARCH * cell, box.size[0] / 2), view.resolution[:2].min()
+    axes = direction([view.azimuth, view.azimuth + 90], 0)[:, :2]
+    steps = [np.linspace(-reach, reach, 2 * round(1.5 * reach / size) + 1) for size in view.resolution[:2]]
+    coarse = np.zeros((len(spot.polarizations), len(spot.pass_ids), *map(len, steps)), complex)
+    for stack, waves, weighted in parts:
+        for index, row in enumerate(np.searchsorted(spot.pass_ids, stack.pass_ids)):
+            rates = (waves[:, index].reshape(-1, 2) @ axes.T).T
+            first, second = (phasor(-np.outer(own, rate)) for own, rate in zip(steps, rates, strict=True))
+            for channel, samples in zip(stack.channels, weighted[:, :, index], strict=True):
+                coarse[channel, row] += first @ (second * samples.ravel()).T
+    peak = np.unravel_index((abs(coarse) ** 2).sum(axis=(0, 1)).argmax(), coarse.shape[2:])
+    start = np.array([own[index] for own, index in zip(steps, peak, strict=True)]) @ axes
+    simplex = start + fine / 4 * np.array([[0, 0], [1, 0], [0, 1]])
+    options = {"initial_simplex": simplex, "xatol": fine / 500, "fatol": np.inf}
     best = scipy.optimize.minimize(
         lambda offset: -power(offset), start, method="Nelder-Mead", options=options
     ).x
-    floor = np.sqrt(np.median(abs(coarse) ** 2, axis=0) / np.log(2)).max(axis=1, keepdims=True)
+    floor = np.sqrt(np.median(abs(coarse) ** 2, axis=(2, 3)) / np.log(2)).max(axis=1, keepdims=True)
     signs = np.where(np.array(spot.polarizations) == "VV", sign, 1)[:, None]
-    return _Sighting(spot, box, sums(best) * signs / floor)
+    return [_Sighting(spot, box, sums(best) * signs / floor)]
 
 
 def _phases(sightings: list[_Sighting], names: list[str], passes: np.ndarray) -> np.ndarray:

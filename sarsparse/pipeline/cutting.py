@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from sarsparse.geometry import wrap_degrees
+from sarsparse.geometry import sweep, wrap_degrees
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import Outline, tracks
 from sarsparse.pipeline.notes import naming
@@ -36,10 +36,11 @@ def cut_look(look: xr.Dataset, targets: list[Target], fewest: float) -> Cut:
         return Cut(dead, [], "was left out: every pulse is zero or not a number")
 
     live, remark = np.flatnonzero(~dead), ""
-    used = _fuller_side(live, outline.azimuth)
+    angles = sweep(outline, targets[0].grid.center)
+    used = _fuller_side(live, angles)
     if len(used) < len(live):
         loaded = list(tracks(look.isel(pulse=np.sort(used))))
-        first, last = outline.azimuth[used[[0, -1]]]
+        first, last = angles[used[[0, -1]]]
         remark = f"was solved on {first:.1f}–{last:.1f}° alone, since a wide gap parts that from the rest"
     if (longest := max(len(track.pulses) for track in loaded)) < fewest:
         return Cut(dead, [], f"was left out: no pass has more than {counted(longest, 'live pulse')} together")

@@ -30,9 +30,9 @@ def naming(target: str) -> Iterator[None]:
 
 
 def gaps(ph: xr.Dataset) -> list[str]:
-    """What the data lacks."""
-    missing = coverage_gaps(ph)
-    return [f"Missing from the data: {'; '.join(missing)}."] if missing else []
+    """What the data lacks, and what its reader had to assume."""
+    missing, assumed = coverage_gaps(ph), ph.attrs.get("remarks", "").splitlines()
+    return [f"Missing from the data: {'; '.join(missing)}.", *assumed] if missing else assumed
 
 
 def dead_pulses(ph: xr.Dataset, dead: np.ndarray) -> list[str]:
@@ -46,7 +46,7 @@ def dead_pulses(ph: xr.Dataset, dead: np.ndarray) -> list[str]:
 def about_look(look: Look, remark: str) -> str:
     """A sentence with the look, by number and azimuth, for its subject."""
     span = f"{look.start:.1f}–{(look.start + look.width) % 360 or 360:.1f}°"
-    return f"Look {look.index} (azimuth {span}) {remark}."
+    return f"Look {look.index} ({look.angle} {span}) {remark}."
 
 
 def no_height(result: xr.Dataset) -> list[str]:

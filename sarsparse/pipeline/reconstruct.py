@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from inspect import signature
 from itertools import takewhile
@@ -110,15 +110,18 @@ def reconstruct_targets(
     tally = Tally(steps, progress_function(progress))
     runs = [TargetRun(source, target, options, calibration, folder, tally) for target in source.targets]
 
-    def receive(index: int, spots: list[Spotlight]) -> Iterator[Job]:
-        if not spots:
-            tally.add(len(runs))
-        for run, spot in zip(runs, spots, strict=False):
-            yield from run.receive(index, spot)
+    def receive(index: int, spots: Sequence[Spotlight | None]) -> Iterator[Job]:
+        if idle := sum(spot is None for spot in spots):
+            tally.add(idle)
+        for run, spot in zip(runs, spots, strict=True):
+            if spot is not None:
+                yield from run.receive(index, spot)
 
     run_jobs(source.jobs(receive), steps, workers, client)
-    attrs = source.attrs()
-    results = {target.name: run.result(attrs) for target, run in zip(source.targets, runs, strict=True)}
+    results = {
+        target.name: run.result(source.attrs(target))
+        for target, run in zip(source.targets, runs, strict=True)
+    }
     for target in source.targets:
         if target.grid.size[2] and (said := notes.no_height(results[target.name])):
             ours = takewhile(lambda frame: frame.filename == __file__, reversed(extract_stack()))
@@ -151,18 +154,23 @@ def spotlight_targets(
     tally = Tally(source.count, progress_function(progress))
     kept: dict[str, dict[int, Spotlight]] = {target.name: {} for target in source.targets}
 
-    def receive(index: int, spots: list[Spotlight]) -> list[Job]:
-        for looks, spot in zip(kept.values(), spots, strict=False):
-            looks[index] = spot
+    def receive(index: int, spots: Sequence[Spotlight | None]) -> list[Job]:
+        for looks, spot in zip(kept.values(), spots, strict=True):
+            if spot is not None:
+                looks[index] = spot
         tally.add()
         return []
 
     run_jobs(source.jobs(receive), source.count, workers, client)
-    attrs = source.attrs() | {"version": __version__}
     return {
         target.name: pack(
             kept.pop(target.name),
-            attrs | {"name": target.name, "settings": json.dumps(settings_of(source, target))},
+            source.attrs(target)
+            | {
+                "version": __version__,
+                "name": target.name,
+                "settings": json.dumps(settings_of(source, target)),
+            },
         )
         for target in source.targets
     }

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from sarsparse import geometry
+from sarsparse.coverage import Windows, left_out
 from sarsparse.errors import InputError
-from sarsparse.grid import Grid
+from sarsparse.grid import Grid, Triple
+from sarsparse.io.selection import passes_in_words
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import Outline, as_slice
 from sarsparse.pipeline import notes
@@ -21,88 +23,114 @@ from sarsparse.pipeline.scheduling import Job
 from sarsparse.spotlight.aiming import aim
 from sarsparse.spotlight.samples import Spotlight
 
-MAX_LOOK_WIDTH = 45  # degrees; past it a spotlight no longer holds a point as one
 _FEWEST_PULSES = 4  # in the longest track of a usable look
 _LEAST_SHARE = 0.1  # of the longest track of the fullest look, likewise; below it cross-range is a blur
-_CHECKED_LOOKS = 13  # before the run; a prime, so that they do not all see a box's sides alike
 _KEPT_ATTRS = ("source", "source_format", "inputs", "fingerprint", "signal_unit")
+_KEPT_PREFIXES = ("origin_", "target_")
 
-# Takes the number of a look and a spotlight for each target, or none if the look is left out.
-Receiver = Callable[[int, list[Spotlight]], Iterable[Job]]
+# Takes the number of a look and a spotlight for each target, or None for those that it does not serve.
+Receiver = Callable[[int, Sequence[Spotlight | None]], Iterable[Job]]
+
+
+class _Division:
+    """The pulses that hold some of the targets, divided into looks. In spotlight data there is one."""
+
+    def __init__(
+        self, outline: Outline, held: np.ndarray, center: Triple, width: float, overlap: float
+    ) -> None:
+        pulses = np.flatnonzero(held)
+        looks = geometry.split_looks(outline.take(pulses), width, overlap, center)
+        if (widest := max(look.width for look in looks)) > geometry.MAX_LOOK_WIDTH + 1e-6:
+            raise InputError(
+                f"the looks would be {widest:.1f}° wide and the limit is {geometry.MAX_LOOK_WIDTH:g}°: "
+                "use a smaller look width"
+            )
+        self.looks = [replace(look, pulses=pulses[look.pulses]) for look in looks]
+        self.fullest = outline.take(max((look.pulses for look in self.looks), key=len))
+        self.fewest = max(_FEWEST_PULSES, _LEAST_SHARE * len(self.fullest.longest_track))
+        self.targets: list[Target] = []
+        self.remarks: dict[int, str] = {}  # by look
+        self.left_out = 0  # looks
+        if not held.all():
+            self.remarks[-1] = left_out(held, passes_in_words(np.unique(outline.pass_id[~held]).tolist()))
+
+    def add(self, target: Target) -> Target:
+        """Take in `target` with a spacing, unless its box is past a limit."""
+        view = aim(self.fullest, target.grid).view
+        self.targets.append(replace(target, grid=geometry.spaced(target.grid, view)))
+        return self.targets[-1]
 
 
 class PhaseHistoryLooks:
-    """The looks of phase history. Each is read once, for all the targets."""
+    """The looks of phase history. Each is read once, for all the targets that the same pulses hold."""
 
     def __init__(
         self, ph: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
     ) -> None:
         width = geometry.LOOK_WIDTH if look_width is None else look_width
-        self._ph, self._outline = ph, Outline.of(ph)
-        self._looks = geometry.split_looks(self._outline, width, overlap or 0.0)
-        if (widest := self._looks[0].width) > MAX_LOOK_WIDTH + 1e-6:
-            raise InputError(
-                f"the looks would be {widest:.1f}° wide and the limit is {MAX_LOOK_WIDTH}°: "
-                "use a smaller look width"
-            )
-        self._remarks: dict[int, str] = {}
-        self._left_out = 0
+        self._ph, outline = ph, Outline.of(ph)
         self._dead = np.zeros(ph.sizes["pulse"], bool)
-        self.count = len(self._looks)
         self.settings: dict[str, Any] = {
             "look_width": float(width),
             "overlap": float(overlap or 0),
-            "passes": self._outline.passes,
-            "polarizations": self._outline.polarizations,
+            "passes": outline.passes,
+            "polarizations": outline.polarizations,
             **json.loads(ph.attrs.get("selection", "{}")),
         }
 
-        fullest = self._outline.take(max((look.pulses for look in self._looks), key=len))
-        self._fewest = max(_FEWEST_PULSES, _LEAST_SHARE * len(fullest.longest_track))
-        spread = self._usable(self._looks[:: self.count // _CHECKED_LOOKS + 1])
-        tracks = [look.take(look.longest_track) for look in spread]
-        self.targets = [_checked(target, fullest, tracks) for target in targets]
+        windows = lru_cache(1)(partial(Windows.of, outline))
+        divisions: dict[tuple, _Division] = {}
+        self._division_of: dict[str, _Division] = {}
+        self.targets = []
+        for target in targets:
+            with notes.naming(target.name):
+                place = geometry.viewpoint(outline, target.grid.center)
+                held = windows(place).holding(target.grid)
+                key = place, np.packbits(held).tobytes()
+                if key not in divisions:
+                    divisions[key] = _Division(outline, held, target.grid.center, width, overlap or 0.0)
+                self._division_of[target.name] = divisions[key]
+                self.targets.append(divisions[key].add(target))
+        self._divisions = list(divisions.values())
+        self.count = sum(len(division.looks) for division in self._divisions)
         self.holds_height = any(
-            geometry.aperture(look, targets[0].grid.center).measures_height
-            for look in self._usable(self._looks)
+            geometry.aperture(outline.take(look.pulses), division.targets[0].grid.center).measures_height
+            for division in self._divisions
+            for look in division.looks
+            if len(outline.take(look.pulses).longest_track) >= division.fewest
         )
-
-    def _usable(self, looks: Iterable[geometry.Look]) -> Iterator[Outline]:
-        outlines = (self._outline.take(look.pulses) for look in looks)
-        return (look for look in outlines if len(look.longest_track) >= self._fewest)
 
     def jobs(self, receive: Receiver) -> Iterator[Job]:
         """A job for each look, made only when it is asked for."""
-        for look in self._looks:
-            part = self._ph.isel(pulse=as_slice(look.pulses))
-            part.attrs = {}  # they name every file
-            yield Job(
-                partial(cut_look, part, self.targets, self._fewest), partial(self._pass_on, look, receive)
-            )
+        for division in self._divisions:
+            for look in division.looks:
+                part = self._ph.isel(pulse=as_slice(look.pulses))
+                part.attrs = {}  # they name every file
+                work = partial(cut_look, part, division.targets, division.fewest)
+                yield Job(work, partial(self._pass_on, division, look, receive))
 
-    def _pass_on(self, look: geometry.Look, receive: Receiver, cut: Cut) -> Iterable[Job]:
+    def _pass_on(
+        self, division: _Division, look: geometry.Look, receive: Receiver, cut: Cut
+    ) -> Iterable[Job]:
         self._dead[look.pulses[cut.dead]] = True
         if cut.remark:
-            self._remarks[look.index] = notes.about_look(look, cut.remark)
-        self._left_out += not cut.spots
-        if self._left_out == self.count:
-            raise InputError(f"no look can be used. {self._remarks[look.index]}")
-        return receive(look.index, cut.spots)
+            division.remarks[look.index] = notes.about_look(look, cut.remark)
+        division.left_out += not cut.spots
+        if division.left_out == len(division.looks):
+            with notes.naming(division.targets[0].name if len(self._divisions) > 1 else ""):
+                raise InputError(f"no look can be used. {division.remarks[look.index]}")
+        spots = {target.name: spot for target, spot in zip(division.targets, cut.spots, strict=False)}
+        return receive(look.index, [spots.get(target.name) for target in self.targets])
 
-    def attrs(self) -> dict[str, Any]:
-        """What a result keeps of its source, once the jobs are done."""
-        remarks = (self._remarks[index] for index in sorted(self._remarks))
-        said = [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *remarks]
+    @cached_property
+    def _shared_notes(self) -> list[str]:
+        return [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead)]
+
+    def attrs(self, target: Target) -> dict[str, Any]:
+        """What the result of `target` keeps of its source, once the jobs are done."""
+        remarks = self._division_of[target.name].remarks
+        said = [*self._shared_notes, *(remarks[index] for index in sorted(remarks))]
         return {"inputs": ""} | _kept(self._ph) | {"notes": "\n".join(said)}
-
-
-def _checked(target: Target, fullest: Outline, tracks: list[Outline]) -> Target:
-    """`target` with a spacing, unless its box is past a limit or outside the scene of one of `tracks`."""
-    with notes.naming(target.name):
-        view = aim(fullest, target.grid).view
-        for track in tracks:
-            geometry.check_unambiguous(geometry.aperture(track, target.grid.center), target.grid, track)
-        return replace(target, grid=geometry.spaced(target.grid, view))
 
 
 class SavedLooks:
@@ -134,7 +162,7 @@ class SavedLooks:
         for index, spot in self._spots.items():
             yield from receive(index, [spot] * len(self.targets))
 
-    def attrs(self) -> dict[str, Any]:
+    def attrs(self, target: Target) -> dict[str, Any]:
         """What a result keeps of its source."""
         return _kept(self._packed) | {"notes": self._packed.attrs.get("notes", "")}
 
@@ -155,7 +183,9 @@ def settings_of(source: "Source", target: Target) -> dict[str, Any]:
 
 def _kept(data: xr.Dataset) -> dict[str, Any]:
     return {
-        name: value for name, value in data.attrs.items() if name in _KEPT_ATTRS or name.startswith("origin_")
+        name: value
+        for name, value in data.attrs.items()
+        if name in _KEPT_ATTRS or name.startswith(_KEPT_PREFIXES)
     }
 
 

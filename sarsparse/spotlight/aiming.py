@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sarsparse.coverage import BoxError
 from sarsparse.errors import InputError
-from sarsparse.geometry import Aperture, aperture, check_unambiguous
+from sarsparse.geometry import Aperture, aperture
 from sarsparse.grid import Grid
 from sarsparse.phase_history import Outline, wavenumber
 
 GUARD_CELLS = 6  # resolution cells kept round the box, so that its neighbours can be modelled
 MAX_SAMPLES = 20_000_000
+_ROUGHEST = 0.5  # rad rms, at the far corner of the box, by which pulses may lie off a smooth track
 
 
 @dataclass(frozen=True)
@@ -27,36 +29,57 @@ class Aim:
 
 
 def aim(look: Outline, grid: Grid, guard: float = GUARD_CELLS) -> Aim:
-    """Aim a spotlight, or refuse a box that `look` cannot hold. Reads no samples."""
+    """Aim a spotlight at a box that `look` holds, or refuse one past a limit. Reads no samples."""
     center = np.array(grid.center)
     view = aperture(look, center)
     if not np.isfinite(view.resolution[:2]).all():
         raise InputError("the look needs more than one pulse and more than one frequency")
-    check_unambiguous(view, grid, look)
     offsets = np.ascontiguousarray(look.antenna.T) - center[:, None]
     distance = np.sqrt(np.einsum("ip,ip->p", offsets, offsets))
     sights, standoff = offsets / distance, float(distance.mean())
     corners = (grid.corners - center) @ view.frame.T
     if standoff < 4 * np.linalg.norm(corners, axis=1).max():
-        raise InputError(
-            f"the box is too large for an antenna only {standoff:.3g} m away: use a smaller size"
+        raise BoxError(
+            f"the box is too large for an antenna only {standoff:.3g} m away", "use a smaller size"
         )
+    sights_in_frame = view.frame @ sights
+    _check_tracks(look, sights_in_frame, view.wavenumber * abs(corners[:, 2]).max())
     inner = abs(corners[:, :2]).max(axis=0)
     reach = np.minimum(inner + guard * view.resolution[:2], view.extent[:2] / 2)
-    limits = node_limits((view.frame @ sights).T, inner, reach, np.linalg.norm(corners[0]).item())
+    limits = node_limits(sights_in_frame.T, inner, reach, np.linalg.norm(corners[0]).item())
     limits = np.minimum(limits, view.extent[:2] / 2)
     cells = 2 * limits / view.resolution[:2]
     needed = cells.prod() * len(look.passes)
     if needed > MAX_SAMPLES:
-        raise InputError(
+        raise BoxError(
             f"the box needs {needed:.3g} samples a channel ({needed * 2e-7:.3g} GB to solve) and the limit "
-            f"is {MAX_SAMPLES:.3g}: use a smaller size or a narrower look"
+            f"is {MAX_SAMPLES:.3g}",
+            "use a smaller size or a narrower look",
         )
 
     # A bound on the wavenumber along the ground, for all tracks alike so that their nodes line up.
     level = np.sqrt(1 - (sights[2] ** 2).min())
     spans = np.array([limits, inner]) * [1, level * wavenumber(look.highest_frequency)]
     return Aim(center, view, standoff, inner, reach, spans, len(look))
+
+
+def _check_tracks(look: Outline, sights: np.ndarray, turn: float) -> None:
+    """Refuse pulses that do not lie along smooth tracks, since a few nodes cannot stand for them.
+
+    Args:
+        sights: (3, pulse) in the look's frame.
+        turn: the phase, rad, that a sight's w component is multiplied by at the far corner of the box.
+    """
+    for pulses in look.track_pulses:
+        along, aside = sights[1:, pulses[np.argsort(sights[1, pulses])]]
+        if len(pulses) > 3:
+            error = turn * (aside[1:-1:2] - np.interp(along[1:-1:2], along[::2], aside[::2]))
+            if (roughness := np.sqrt(np.mean(error**2))) > _ROUGHEST:
+                raise InputError(
+                    f"the pulses of pass {look.pass_id[pulses[0]]} do not lie along one smooth track, "
+                    f"which would cost {roughness:.2g} rad of phase in this box: give each row or track a "
+                    "pass_id of its own, and take tracks that cross one at a time"
+                )
 
 
 def node_limits(sights: np.ndarray, inner: np.ndarray, reach: np.ndarray, depth: float) -> np.ndarray:

@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
+from sarsparse.coverage import holding
 from sarsparse.errors import InputError
 from sarsparse.geometry import Aperture, unit
 from sarsparse.grid import Grid
@@ -114,6 +115,7 @@ class Spotlight:
 
 def spotlight(ph: xr.Dataset, grid: Grid, guard: float = GUARD_CELLS) -> Spotlight:
     """Spotlight `ph`, taken as one look, to the box of `grid` and `guard` resolution cells round it."""
+    ph = holding(ph, grid)
     return spotlight_tracks(aim(Outline.of(ph), grid, guard), tracks(ph))
 
 

@@ -170,6 +170,8 @@ def test_memory_beyond_the_image_is_bounded(monkeypatch):
 def test_refusals():
     ph = ss.simulate(POINT, RADAR, (0, 90), noise=0)
     with pytest.raises(ss.InputError, match="outside the unambiguous scene"):
+        ss.backproject(ph, ss.Grid((0, 30, 0), (4, 4, 0)))
+    with pytest.warns(UserWarning, match="Left out, since the box lies outside"):
         ss.backproject(ph, ss.Grid((0, 10, 0), (4, 4, 0)))
     with pytest.raises(ss.InputError, match="window must be"):
         ss.backproject(ph, BOX, "kaiser")

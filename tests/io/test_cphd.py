@@ -113,7 +113,7 @@ def describe_channels(root, channels, form, sizes):
         parameters["Polarization"] = {"TxPol": channel[0], "RcvPol": channel[1]}
 
 
-def record(pvp, scene, sign, form, noise, seed):
+def record(pvp, scene, sign, form, noise, seed, late):
     """The scene by the standard's own signal model, with the scale of each vector put in its AmpSF."""
     frequency = pvp["SC0"][:, None] + pvp["SCSS"][:, None] * np.arange(SAMPLES)
     ends = pvp["TxPos"], pvp["RcvPos"]
@@ -122,7 +122,7 @@ def record(pvp, scene, sign, form, noise, seed):
         path = sum(
             np.linalg.norm(end - point, axis=1) - np.linalg.norm(end - pvp["SRPPos"], axis=1) for end in ends
         )
-        signal += amplitude * np.exp(sign * 2j * np.pi * frequency * path[:, None] / C)
+        signal += amplitude * np.exp(sign * 2j * np.pi * frequency * (path / C + late)[:, None])
     pvp["AmpSF"] = np.linspace(1.6, 2, PULSES) / {"CF8": 7, "CI4": 30_000, "CI2": 127}[form]
     signal /= pvp["AmpSF"][:, None]
     if form == "CF8":
@@ -142,12 +142,18 @@ def write_cphd(
     number=1,
     wander=0,
     noise=0,
+    late=0,
+    aim=None,
     edit=None,
 ):
     xml = etree.parse(measured / f"cphd/example-cphd-{version}.xml")
     root = cphd.ElementWrapper(xml.getroot())
     pvp = fly(describe_vectors(root), scene, ELEVATIONS[number - 1], wander)
-    signal = record(pvp, scene, sign, form, noise, seed=number)
+    if aim is not None:  # the reference point moves toward the radar, and the swath stays on the scene
+        pvp["SRPPos"] += aim @ AXES
+        for end in ("TOA1", "TOA2"):
+            pvp[end] += 2 * np.linalg.norm(aim) / C
+    signal = record(pvp, scene, sign, form, noise, number, late)
     describe_scene(root, pvp, sign)
     describe_channels(root, channels, form, (signal.nbytes, pvp.nbytes))
     start = root["Global"]["Timeline"]["CollectionStart"]
@@ -248,3 +254,79 @@ def test_four_noisy_passes_reconstruct_to_the_true_positions(sign, write, scene,
     result = ss.reconstruct(ph, ss.Grid((0, -0.5, 0.85), (4, 4, 1.4)))
     found = np.column_stack([result[axis] for axis in "xyz"])[result["probability"].values > 0.5]
     assert found[np.argsort(-found[:, 0])] == pytest.approx(scene.points, abs=0.01)
+
+
+def by(collector, declared=None, delay=0):
+    def edit(root, pvp):
+        root["CollectionID"]["CollectorName"] = collector
+        root["Global"]["SGN"] = declared or root["Global"]["SGN"]
+        pvp["TDTropoSRP"] = delay
+
+    return edit
+
+
+def test_the_sign_of_capella_and_a_stated_sign(write, scene, tmp_path):
+    capella = write(tmp_path / "a.cphd", sign=-1, edit=by("capella-13", declared=1))
+    assert scene.misfit(ss.load(capella)) < 1e-4
+    assert "phase sign was taken as -1" in str(ss.describe(ss.load(capella)))
+    mended = write(tmp_path / "b.cphd", sign=1, edit=by("capella-20"))
+    assert scene.misfit(ss.load(mended, phase_sign=1)) < 1e-4
+    other = write(tmp_path / "c.cphd", sign=-1, edit=by("other", declared=1))
+    assert scene.misfit(ss.load(other)) > 1 and scene.misfit(ss.load(other, phase_sign=-1)) < 1e-4
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize(("collector", "left_in"), [("Umbra-05", True), ("other", False)])
+def test_the_delay_of_the_troposphere(collector, left_in, sign, write, scene, tmp_path):
+    delay = np.linspace(25e-9, 25.1e-9, PULSES)
+    path = write(tmp_path / "a.cphd", sign=sign, late=left_in * delay, edit=by(collector, delay=delay))
+    assert scene.misfit(ss.load(path)) < 1e-4
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize("wander", [0, 1])
+def test_a_swath_that_lies_beyond_the_reference_point(wander, sign, write, scene, tmp_path):
+    aim = 14 * scene.flight(42, 43.4)[0] / 10158
+    ph = ss.load(write(tmp_path / "a.cphd", sign=sign, wander=wander, aim=aim))
+    assert scene.misfit(ph.assign(antenna=ph["antenna"] + aim)) < 0.03  # the frames are turned by 2 µrad
+    near, far = ss.Grid((0, 0, 0), (1, 1, 0)), ss.Grid(-aim, (1, 1, 0))
+    assert ss.backproject(ph, far).notnull().all()
+    with pytest.raises(ss.InputError, match="outside the unambiguous scene.*in range"):
+        ss.backproject(ph, near)
+    assert ss.backproject(ss.load(ss.save(ph, tmp_path / "a.nc")), far).notnull().all()
+
+
+def test_a_swath_that_the_samples_cannot_hold_is_not_believed(write, tmp_path):
+    def edit(root, pvp):
+        pvp["TOA1"], pvp["TOA2"] = 3 / STEP, 5.3 / STEP
+
+    ph = ss.load(write(tmp_path / "a.cphd", edit=edit))
+    assert ph["swath_end"].values == pytest.approx(C / 4 / STEP)
+
+
+def test_channels_that_start_a_moment_apart_are_one_pass(write, tmp_path):
+    def later(seconds):
+        def edit(root, pvp):
+            pvp["TxTime"] += seconds
+
+        return edit
+
+    for channel, seconds in ("HH", 0.499), ("VV", 0.501), ("HV", 60):
+        write(tmp_path / f"{channel}.cphd", channels=(channel,), edit=later(seconds))
+    assert ss.load(tmp_path, polarizations="HH VV HV")["pass_id"].values[::PULSES].tolist() == [1, 1, 2]
+
+
+def test_channels_that_cannot_be_used_are_passed_over(write, scene, tmp_path):
+    ph = ss.load(write(tmp_path / "a.cphd", channels=("XH", "VV")))
+    assert set(ph["polarization"].values) == {"VV"} and scene.misfit(ph) < 1e-4
+    assert "Passed over, since channel 'XH' has polarization X:H" in str(ss.describe(ph))
+
+
+@pytest.mark.parametrize(("sent", "taken"), [("UNSPECIFIED", "HH"), ("V", "VV")])
+def test_an_unspecified_polarization_loads(sent, taken, write, tmp_path):
+    def edit(root, pvp):
+        root["Channel"]["Parameters"][0]["Polarization"] = {"TxPol": sent, "RcvPol": "UNSPECIFIED"}
+
+    ph = ss.load(write(tmp_path / "a.cphd", edit=edit))
+    assert set(ph["polarization"].values) == {taken}
+    assert f"was taken as {taken}" in ss.reconstruct(ph, ss.Grid((0, 0, 0), (2, 2, 0))).attrs["notes"]

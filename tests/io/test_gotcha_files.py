@@ -4,12 +4,12 @@ import zlib
 from functools import partial
 from itertools import cycle
 
-import h5py
 import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mat_files import save_v73
 from scipy.io import loadmat, savemat
 
 import sarsparse as ss
@@ -25,25 +25,6 @@ def each_array(change):
 
 
 doubles = each_array(lambda array: array.astype(np.result_type(array, float)))
-
-
-def save_v73(path, variables):
-    """As MATLAB does: HDF5 behind a text header, axes reversed, complex numbers as a compound type."""
-
-    def put(group, items):
-        for name, value in items.items():
-            if isinstance(value, dict):
-                put(group.create_group(name), value)
-                continue
-            array = np.ascontiguousarray(value.T)
-            if np.iscomplexobj(array):
-                array = array.view([("real", array.real.dtype), ("imag", array.real.dtype)])
-            group.create_dataset(name, data=array, compression="gzip")
-
-    with h5py.File(path, "w", userblock_size=512) as file:
-        put(file, variables)
-    with path.open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
 
 
 def test_clean_files_give_the_exact_scene(clean, scene):
@@ -75,6 +56,7 @@ FORMS = {
     "workspace": {
         "save": lambda path, content: savemat(path, {"x": 1, **content, "z": "a"}, do_compression=True)
     },
+    "inside others": {"save": lambda path, content: savemat(path, {"run": {"S": content, "x": 1}})},
     "no struct": {"save": lambda path, content: savemat(path, content["data"])},
     "v7.3": {"save": save_v73},
     "v7.3 transposed doubles": {
@@ -257,3 +239,45 @@ def test_the_measured_top_hat_is_in_its_place(autofocus, rim, measured, scene):
     image = abs(scene.matched_filter(ph, np.column_stack([rim + offsets, np.zeros(49)])))
     assert offsets[image.argmax()].tolist() == [0, 0]
     assert image.max() > 2e-4
+
+
+def test_a_stated_phase_sign_is_followed(clean, scene, tmp_path):
+    def conjugated(data):
+        return data | {"fp": data["fp"].conj(), "af": data["af"] | {"ph_correct": -data["af"]["ph_correct"]}}
+
+    scene.write_folder(tmp_path, edit=conjugated)
+    ph = ss.load(tmp_path, phase_sign=1)
+    assert scene.misfit(ph) < 1e-3
+    assert ph.attrs["fingerprint"] != ss.load(tmp_path).attrs["fingerprint"]
+    with pytest.raises(ss.InputError, match="phase_sign must be"):
+        ss.load(clean, phase_sign=0)
+    with pytest.raises(ss.InputError, match="no phase sign to state"):
+        ss.load(ss.save(ph, tmp_path / "saved.nc"), phase_sign=1)
+
+
+def test_files_with_a_notch(scene, tmp_path):
+    def notched(data, first=10):
+        return data | {name: np.delete(data[name], range(first, first + 5), 0) for name in ("fp", "freq")}
+
+    paths = scene.write_folder(tmp_path, edit=notched)
+    assert scene.misfit(ss.load(tmp_path)) < 1e-3
+    savemat(paths[0], {"data": notched(scene.gotcha_struct(), 20)})
+    with pytest.raises(ss.InputError, match="leave out different frequencies"):
+        ss.load(tmp_path)
+
+
+def test_a_mat_file_of_another_kind_is_listed(tmp_path):
+    savemat(tmp_path / "scan.mat", {"s21": np.ones((30, 7), complex), "setup": {"f": np.ones(7), "by": "me"}})
+    for source in (tmp_path, tmp_path / "scan.mat"):
+        with pytest.raises(ss.InputError, match=r"scan.mat.*s21 \(30 × 7\), setup.f \(1 × 7\).*from_arrays"):
+            ss.load(source)
+
+
+@pytest.mark.parametrize("name", [NAME, "scan.mat", "scan.dat"])
+@pytest.mark.parametrize("form", ["MAT v4", "Octave text"])
+def test_other_forms_of_file_are_named(name, form, tmp_path):
+    savemat(tmp_path / name, {"fp": np.ones((3, 3), complex)}, appendmat=False, format="4")
+    if form == "Octave text":
+        (tmp_path / name).write_text("# Created by Octave 8.4.0\n# name: fp\n# type: scalar\n1\n")
+    with pytest.raises(ss.InputError, match=f"{name}: it is .*{form}.*save -v7"):
+        ss.load(tmp_path / name)

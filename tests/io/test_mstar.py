@@ -26,6 +26,8 @@ HEADER = {
     "RangePixelSpacing": 0.2,
     "CrossRangePixelSpacing": 0.2,
     "Polarization": "HH",
+    "TargetType": "t72_tank",
+    "TargetAz": 10.79,
 }
 
 
@@ -49,6 +51,12 @@ def test_a_point_lands_on_the_stated_ground_position(scene, tmp_path):
     place = np.array([[(30 - 24) * 0.2, (32 - 20) * 0.2 / np.cos(np.radians(30)), 0]])
     assert abs(scene.matched_filter(ph, place)[0]) == pytest.approx(3, rel=0.02)
     np.testing.assert_allclose(abs(ph["signal"][3:-3, 3:-3]), 3, rtol=0.1)
+
+
+def test_the_result_keeps_the_name_and_azimuth_of_the_target(tmp_path):
+    (tmp_path / "point.015").write_bytes(point_chip())
+    result = ss.reconstruct(ss.load(tmp_path), ss.Grid((0, 0, 0), (2, 2, 0)))
+    assert (result.attrs["target_type"], result.attrs["target_azimuth"]) == ("t72_tank", 10.79)
 
 
 def pixels(path):

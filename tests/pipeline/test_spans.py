@@ -124,7 +124,10 @@ def test_saved_spotlights_give_the_same_rows(folder, grid, unbroken, assert_same
         ({"workers": 0}, "workers must be"),
         ({"client": "an address"}, "must be a dask"),
         ({"method": "omp"}, "method must be"),
-        ({"ph": ss.simulate({}, ss.Radar(samples=4, pulses_per_degree=1), (0, 90)), "look_width": 90}, "45°"),
+        (
+            {"ph": ss.simulate({}, ss.Radar(samples=48, pulses_per_degree=8), (0, 90)), "look_width": 90},
+            "45°",
+        ),
         ({"overlap": 2}, "overlap is a fraction"),
     ],
 )
