@@ -1,16 +1,12 @@
 """The one compiled loop of backprojection: read range profiles along straight lines of points."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from sarsparse._jit import inlined, kernel
+from sarsparse._taps import TAPS, weighted_sum
 
-TAPS = 8
 OVERSAMPLING = 2.25  # of a profile over its band, so that TAPS interpolate any part of it to −65 dB
 _FRACTIONS = 2048  # tabulated positions between two samples
 
@@ -22,34 +18,6 @@ def tap_table() -> np.ndarray:
     places = TAPS // 2 - 1 + (np.arange(_FRACTIONS) + 0.5) / _FRACTIONS
     among, toward = (np.sinc((taps[:, None] - others) / OVERSAMPLING) for others in (taps, places))
     return np.linalg.solve(among, toward).T.astype(np.float32).ravel()
-
-
-@intrinsic
-def _weighted_sum(typing: Any, weights: Any, row: Any, samples: Any, first: Any) -> Any:
-    """`weights[row:row + TAPS] @ samples[first:first + TAPS]`, in vector code that numba does not find."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def load(arg: int, floats: int) -> Any:
-            array = context.make_array(signature.args[arg])(context, builder, args[arg])
-            vector = ir.VectorType(ir.FloatType(), floats)
-            start = builder.bitcast(builder.gep(array.data, [args[arg + 1]]), vector.as_pointer())
-            return builder.load(start, align=4, typ=vector)
-
-        def lanes(vector: Any, chosen: np.ndarray) -> Any:
-            mask = ir.Constant(ir.VectorType(ir.IntType(32), len(chosen)), chosen.tolist())
-            return builder.shuffle_vector(vector, vector, mask)
-
-        total = builder.fmul(
-            lanes(load(0, TAPS), np.arange(2 * TAPS) // 2), load(2, 2 * TAPS), flags=["fast"]
-        )
-        while total.type.count > 2:
-            low, high = np.arange(total.type.count).reshape(2, -1)
-            total = builder.fadd(lanes(total, low), lanes(total, high), flags=["fast"])
-        value = context.make_complex(builder, types.complex64)
-        value.real, value.imag = (builder.extract_element(total, ir.IntType(32)(lane)) for lane in (0, 1))
-        return value._getvalue()
-
-    return types.complex64(weights, row, samples, first), generate
 
 
 @inlined
@@ -104,7 +72,7 @@ def add_profiles(
                 phase[i] = turns - np.rint(turns)
             for i in range(count):
                 first, fraction = place[i] // _FRACTIONS, place[i] % _FRACTIONS
-                value[i] = _weighted_sum(table, fraction * TAPS, profile, first)  # type: ignore[call-arg]
+                value[i] = weighted_sum(table, fraction * TAPS, profile, first)  # type: ignore[call-arg]
             row = out[line]
             for i in range(count):
                 cos, sin = _phasor(phase[i])
