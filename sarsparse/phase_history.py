@@ -76,7 +76,10 @@ def build(
 
 @dataclass(frozen=True)
 class Track:
-    """The live pulses of one pass and polarization that share a frequency grid, in memory."""
+    """The live pulses of one pass and polarization that share a frequency grid, in memory.
+
+    `imaging.repair` may fill a track's gaps with predicted samples, whose positions in the Dataset are −1.
+    """
 
     pass_id: int
     polarization: str
@@ -87,6 +90,26 @@ class Track:
     frequency_step: float  # Hz
     antenna: np.ndarray  # (pulse, 3) m
     reference_range: np.ndarray  # (pulse,) m
+    swath_middle: float = 0.0  # m beyond the reference range
+    weight: float = 1.0  # the noise power of the channel's quietest tracks over that of this one
+    bright: np.ndarray | None = None  # (pulse, sample) the echo of the bright scatterers, if it filled gaps
+
+    def take(self, pulses: np.ndarray | slice, samples: np.ndarray | slice = slice(None)) -> "Track":
+        """Some of its pulses and samples."""
+        return replace(
+            self,
+            pulses=self.pulses[pulses],
+            samples=self.samples[samples],
+            stored=self.stored[pulses][:, samples],
+            frequency=self.frequency[samples],
+            antenna=self.antenna[pulses],
+            reference_range=self.reference_range[pulses],
+        )
+
+    @property
+    def measured_pulses(self) -> int:
+        """How many of its pulses are not predictions."""
+        return int(np.count_nonzero(self.pulses >= 0))
 
     @property
     def signal(self) -> np.ndarray:
@@ -180,6 +203,12 @@ class Outline:
         """Hz, at `samples_of` a pulse."""
         return self.start_frequency[pulse] + self.frequency_step[pulse] * self.sample[self.samples_of(pulse)]
 
+    def swath_middle(self, pulse: int) -> float:
+        """How far the middle of a pulse's range window lies beyond its reference range, m."""
+        if self.swath_start is None or self.swath_end is None:
+            return 0.0
+        return float(self.swath_start[pulse] + self.swath_end[pulse]) / 2
+
     @property
     def highest_frequency(self) -> float:
         """Hz."""
@@ -191,10 +220,11 @@ def as_slice(index: np.ndarray) -> slice | np.ndarray:
     return slice(index[0], index[-1] + 1) if (np.diff(index) == 1).all() else index
 
 
-def tracks(ph: xr.Dataset) -> Iterator[Track]:
+def tracks(ph: xr.Dataset, damaged: bool = False) -> Iterator[Track]:
     """Read the tracks one at a time. Dead pulses (all zero, or with a NaN or infinity) are left out.
 
-    So are notches: samples that are zero or not a number in every pulse of a track.
+    So are notches: samples that are zero or not a number in every pulse of a track. With `damaged`, a pulse
+    is kept as it is, NaN included, if any of its samples is finite and not zero.
     """
     outline = Outline.of(ph)
     for pulses in outline.track_pulses:
@@ -207,7 +237,7 @@ def tracks(ph: xr.Dataset) -> Iterator[Track]:
             samples, signal = np.delete(samples, notched), np.delete(signal, notched, axis=1)
         if signal.strides[1] != signal.itemsize:
             signal = signal.copy()
-        live = _live(signal.view(np.float32))
+        live = _live(signal.view(np.float32), damaged)
         if not live.any():
             continue
         if not live.all():
@@ -223,6 +253,7 @@ def tracks(ph: xr.Dataset) -> Iterator[Track]:
             frequency_step=float(outline.frequency_step[first]),
             antenna=outline.antenna[pulses],
             reference_range=outline.reference_range[pulses],
+            swath_middle=outline.swath_middle(first),
         )
 
 
@@ -237,10 +268,11 @@ def _notched(signal: np.ndarray) -> np.ndarray:
     return notched if len(notched) < signal.shape[1] - 1 else notched[:0]
 
 
-def _live(parts: np.ndarray) -> np.ndarray:
+def _live(parts: np.ndarray, damaged: bool) -> np.ndarray:
     """(pulse,) whether each row is finite and not all zero. Its sum settles that for nearly all."""
     total = np.einsum("ps->p", parts)
     live = np.isfinite(total) & (total != 0)
     doubted = parts[~live]
-    live[~live] = np.isfinite(doubted).all(axis=1) & doubted.any(axis=1)
+    finite = np.isfinite(doubted)
+    live[~live] = (finite & (doubted != 0)).any(axis=1) & (damaged | finite.all(axis=1))
     return live

@@ -52,6 +52,7 @@ def info(**arguments: Any) -> None:
 @options.out("DIR", "Folder for image.nc and image.png.")
 @options.data
 @options.looks
+@options.repair
 @click.option(
     "--combine", type=click.Choice(["max", "mean"]), default="max", help="Over looks.  [default: max]"
 )
@@ -77,6 +78,7 @@ def image(**arguments: Any) -> None:
 @options.out("DIR", "Folder for result.nc, the tables, the cloud and report.html.")
 @options.data
 @options.looks
+@options.repair
 @click.option("--calibration", type=Path, metavar="FILE", help="Made by sarsparse calibrate.")
 @click.option(
     "--method",
@@ -105,6 +107,7 @@ def reconstruct(**arguments: Any) -> None:
 @options.out("FILE", "NetCDF file to write. With --targets, a folder for a file each.")
 @options.data
 @options.looks
+@options.repair
 @options.workers
 @options.scheduler
 def spotlight(**arguments: Any) -> None:

@@ -82,6 +82,13 @@ looks = _together(
     click.option("--look-width", type=NUMBER, metavar="DEGREES", help="Of a coherent look.  [default: 5]"),
     click.option("--overlap", type=NUMBER, metavar="FRACTION", help="Of neighbouring looks.  [default: 0]"),
 )
+repair = click.option(
+    "--no-repair",
+    "repair",
+    flag_value=False,
+    default=None,
+    help="No weights for faulty data, and no autofocus.",
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
 workers = click.option(
     "--workers", type=click.IntRange(min=1), metavar="N", help="Processes.  [default: one for each core]"

@@ -1,6 +1,6 @@
 """The matched-filter image of phase history, with exact geometry."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -98,23 +98,32 @@ def _add_pulses(image: np.ndarray, pulses: Pulses, grid: Grid, threads: int, spr
                 image[tile] += values
 
 
-def matched_filter(ph: xr.Dataset, grid: Grid, window: str | None) -> np.ndarray:
-    """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse."""
+def matched_filter(
+    ph: xr.Dataset, grid: Grid, window: str | None, loaded: Iterable[Track] | None = None
+) -> np.ndarray:
+    """(polarization, x, y, z) image with no check of the box; NaN for a channel with no live pulse.
+
+    `loaded` stands for the tracks of `ph`, if it is given.
+    """
     outline = Outline.of(ph)
-    channels, weights = outline.polarizations, _azimuth_taper(outline, window, grid)
+    channels, taper = outline.polarizations, _azimuth_taper(outline, window, grid)
     image, gain = np.zeros((len(channels), *grid.shape), np.complex64), np.zeros(len(channels))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     with ThreadPoolExecutor(threads) as pool, one_blas_thread():
-        for track in tracks(ph):
+        for track in tracks(ph) if loaded is None else loaded:
             channel, offset = channels.index(track.polarization), track.frequency - track.frequency.min()
             band_weights = _taper(window, offset, offset.max(), len(offset))
-            gain[channel] += weights[track.pulses].sum() * band_weights.sum()
+            measured = np.flatnonzero(track.pulses >= 0)  # those that fill gaps lie between them
+            weights = track.weight * np.interp(
+                range(len(track.pulses)), measured, taper[track.pulses[measured]]
+            )
+            gain[channel] += weights.sum() * band_weights.sum()
             x, y, _ = (track.antenna - grid.center).T
             sight = x + 1j * y
             order = np.argsort(np.angle(sight * sight.sum().conj()), kind="stable")
             batches = ceil(len(order) * (offset.max() / abs(track.frequency_step) + 1) / _BATCH_SAMPLES)
             for batch in np.array_split(order, batches):
-                pulses = _compress(track, batch, weights[track.pulses], band_weights)
+                pulses = _compress(track, batch, weights, band_weights)
                 _add_pulses(image[channel], pulses, grid, threads, pool.map if threads > 1 else map)
     image *= (1 / np.where(gain > 0, gain, np.nan)).astype(np.float32)[:, None, None, None]
     return image

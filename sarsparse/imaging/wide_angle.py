@@ -1,6 +1,7 @@
 """Images of any span of azimuth: coherent within a look, and combined without phase across looks."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from sarsparse.coverage import Windows, holding
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid
 from sarsparse.imaging.backprojection import labelled, matched_filter
-from sarsparse.phase_history import Outline
+from sarsparse.imaging.repair import Repaired, repaired
+from sarsparse.imaging.repair.faults import Faults
+from sarsparse.phase_history import Outline, Track, tracks
 
 _PIXELS_PER_CELL = 1.25  # in the whole-scene image
 
@@ -75,27 +78,51 @@ def whole_scene(outline: Outline, look_width: float = geometry.LOOK_WIDTH) -> Gr
     return Grid((*(low + high) / 2, 0), (*(high - low), 0), spacing)
 
 
-def _magnitudes(look: xr.Dataset, grid: Grid, window: str | None, channels: list[str]) -> np.ndarray:
-    """(channel, x, y, z) float32; NaN for a channel that `look` lacks."""
+def _magnitudes(
+    look: xr.Dataset,
+    loaded: list[Track],
+    grid: Grid,
+    window: str | None,
+    channels: list[str],
+    pass_id: int | None = None,
+) -> np.ndarray:
+    """(channel, x, y, z) float32, of one pass or all, from the tracks of `look`; NaN where there are none."""
     values = np.full((len(channels), *grid.shape), np.nan, np.float32)
     for index, name in enumerate(channels):
-        if (chosen := look["polarization"].values == name).any():
-            np.abs(matched_filter(look.isel(pulse=chosen), grid, window)[0], out=values[index])
+        own = [track for track in loaded if track.polarization == name and pass_id in (None, track.pass_id)]
+        if own:
+            chosen = look["polarization"].values == name
+            if pass_id is not None:
+                chosen &= look["pass_id"].values == pass_id
+            places = np.append(chosen.cumsum() - 1, -1)  # of the look's pulses among those chosen
+            own = [replace(track, pulses=places[track.pulses]) for track in own]
+            np.abs(matched_filter(look.isel(pulse=chosen), grid, window, own)[0], out=values[index])
     return values
 
 
 def _look_images(
-    ph: xr.Dataset, grid: Grid, looks: list[geometry.Look], per_pass: bool, window: str | None, clip: bool
-) -> Iterator[xr.DataArray]:
-    """The magnitude image of each look in turn. `clip` blanks the pixels that the look sees aliased."""
+    ph: xr.Dataset,
+    grid: Grid,
+    looks: list[geometry.Look],
+    per_pass: bool,
+    window: str | None,
+    clip: bool,
+    repair: bool,
+) -> Iterator[tuple[xr.DataArray, Faults]]:
+    """The magnitude image and the faults of each look. `clip` blanks the pixels that it sees aliased."""
     outline = Outline.of(ph)
     channels, passes = outline.polarizations, np.unique(outline.pass_id)
+    found: list[Faults] = []
 
     def magnitudes(pulses: np.ndarray) -> np.ndarray:
+        part = ph.isel(pulse=pulses)
+        mended = repaired(tracks(part, damaged=True), [grid]) if repair else Repaired(list(tracks(part)))
+        found.append(mended.faults)
         if not per_pass:
-            return _magnitudes(ph.isel(pulse=pulses), grid, window, channels)
-        groups = (ph.isel(pulse=pulses[outline.pass_id[pulses] == number]) for number in passes)
-        return np.stack([_magnitudes(group, grid, window, channels) for group in groups], axis=1)
+            return _magnitudes(part, mended.tracks, grid, window, channels)
+        return np.stack(
+            [_magnitudes(part, mended.tracks, grid, window, channels, number) for number in passes], axis=1
+        )
 
     def clipped(patch: _Patch) -> np.ndarray:
         values = magnitudes(patch.pulses)
@@ -103,12 +130,13 @@ def _look_images(
         return values
 
     for look in looks:
+        found.clear()
         patches = list(_patches(outline, look)) if clip else []
         values = reduce(np.fmax, map(clipped, patches)) if patches else magnitudes(look.pulses)
         if clip and not patches:
             values[:] = np.nan
         coords = {"polarization": channels} | ({"pass_id": passes} if per_pass else {})
-        yield labelled(values, coords, grid).assign_coords(azimuth=look.azimuth)
+        yield labelled(values, coords, grid).assign_coords(azimuth=look.azimuth), sum(found, Faults())
 
 
 def image(
@@ -120,6 +148,7 @@ def image(
     look_width: float = geometry.LOOK_WIDTH,
     overlap: float = 0.0,
     window: str | None = "taylor",
+    repair: bool = True,
     progress: Progress | bool | None = None,
     on_look: Callable[[xr.DataArray], object] | None = None,
 ) -> xr.DataArray:
@@ -133,6 +162,8 @@ def image(
         per_pass: image each pass apart, and not all of them coherently.
         look_width, overlap: degrees in a look, and the fraction that neighbours share.
         window: as in `backproject`, over each look.
+        repair: set aside faulty samples, weight noisy passes, fill gaps and autofocus. The attribute `notes`
+            says what was done.
         progress: called with (looks done, looks in all).
         on_look: called with each look's own image, which has an `azimuth` coordinate.
     """
@@ -147,7 +178,9 @@ def image(
         grid, center = geometry.fit_grid(ph, grid, look_width), grid.center
 
     looks = geometry.split_looks(Outline.of(ph), look_width, overlap, center)
-    for done, look in enumerate(_look_images(ph, grid, looks, per_pass, window, clip), 1):
+    faults = Faults()
+    for done, (look, found) in enumerate(_look_images(ph, grid, looks, per_pass, window, clip, repair), 1):
+        faults += found
         if done == 1:
             result = xr.zeros_like(look).drop_vars("azimuth")
             total, seen = result.values, np.zeros(look.shape, np.min_scalar_type(len(looks)))
@@ -173,4 +206,5 @@ def image(
         look_width_deg=looks[0].width,
         overlap=overlap,
         window=window or "none",
+        notes="\n".join(faults.notes()),
     )

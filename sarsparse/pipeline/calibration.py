@@ -19,6 +19,7 @@ from sarsparse.coverage import BoxError, Windows
 from sarsparse.errors import InputError
 from sarsparse.geometry import aperture, direction, split_looks
 from sarsparse.grid import Grid
+from sarsparse.imaging.repair import repaired
 from sarsparse.inference.search import solve
 from sarsparse.phase_history import SPEED_OF_LIGHT, Outline, as_slice, tracks
 from sarsparse.pipeline.summary import PLACES, gain_tables
@@ -149,7 +150,7 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     if not np.isfinite(cell := view.resolution[:2].max()):
         return []
     box, pulses, aimed = _box_round(outline, place + radius * direction(view.azimuth, 0), cell)
-    if not (loaded := list(tracks(look.isel(pulse=as_slice(pulses))))):
+    if not (loaded := repaired(tracks(look.isel(pulse=as_slice(pulses)), damaged=True), [box]).tracks):
         return []
     spot = spotlight_tracks(aimed, loaded)
     level = view.frame.T[:2]  # east and north in the look's frame

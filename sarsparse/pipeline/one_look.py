@@ -80,6 +80,7 @@ def solve_look(
         values, residual = summarise(solution, grid), solution.fit.residual
         if calibration is not None:
             values["shared_sigma_z"] = np.hypot(values["shared_sigma_z"], height_error(calibration, spot))
+    of_pulse = of_pass[..., None] + 1j * spot.pulse_phase
     values = {
         "look_index": np.full(len(values["x"]), index),
         "azimuth_deg": np.full(len(values["x"]), view.azimuth),
@@ -87,7 +88,8 @@ def solve_look(
         "component_look": np.full(len(values["component_group"]), index),
         "rival_look": np.full(len(values["rival_group"]), index),
         "band_gain": (values.get("band_gain", 0) + np.tile(of_band, (len(passes), 1))).astype(np.complex64),
-        "track_gain": (values.get("track_gain", 0 * PLACES) + of_pass[..., None]).astype(np.complex64),
+        "track_gain": (values.get("track_gain", 0 * PLACES) + of_pulse).astype(np.complex64),
+        "track_shift": np.zeros((len(passes), len(PLACES)), np.float32) + spot.pulse_shift.astype(np.float32),
         "plane_z": np.nan if plane is None else plane,
         "look_azimuth": view.azimuth,
         "look_elevation": view.elevation,

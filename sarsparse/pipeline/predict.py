@@ -72,6 +72,8 @@ def _echo(look: xr.Dataset, track: Outline, center: np.ndarray) -> np.ndarray:
         own, places = look.sel(pass_id=pass_id, polarization=name), look["place"].values
         log_gain += np.interp(view.place_in_band(band), places, np.nan_to_num(own["band_gain"].values))
         log_gain += np.interp(pulses.time[0], places, np.nan_to_num(own["track_gain"].values))[:, None]
+        shift = np.interp(pulses.time[0], places, np.nan_to_num(own["track_shift"].values))
+        log_gain -= 1j * np.outer(shift, band - view.wavenumber)
     return echo * np.exp(log_gain) * scale
 
 

@@ -41,6 +41,7 @@ def reconstruct(
     calibration: xr.Dataset | None = None,
     look_width: float | None = None,
     overlap: float | None = None,
+    repair: bool | None = None,
     workers: int | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
@@ -54,6 +55,7 @@ def reconstruct(
         method, lines, solver: how each look is solved; see `sarsparse.pipeline.one_look.Solver`.
         calibration: from `calibrate`.
         look_width, overlap: degrees in a look (5), and the fraction that neighbours share (0).
+        repair: False leaves faulty pulses, frequencies and passes as they are, and does no autofocus.
         workers: processes that solve looks, this one included. None takes one for each core.
         client: a Dask client, to solve them on its cluster instead.
         checkpoints: a folder that keeps each finished look. A later run takes from it those looks whose
@@ -74,6 +76,7 @@ def reconstruct(
         calibration=calibration,
         look_width=look_width,
         overlap=overlap,
+        repair=repair,
         workers=workers,
         client=client,
         checkpoints=checkpoints,
@@ -92,6 +95,7 @@ def reconstruct_targets(
     calibration: xr.Dataset | None = None,
     look_width: float | None = None,
     overlap: float | None = None,
+    repair: bool | None = None,
     workers: int | Workers | None = None,
     client: Any = None,
     checkpoints: PathLike | None = None,
@@ -103,7 +107,7 @@ def reconstruct_targets(
     _check_options(solver, reconstruct_targets, Solver)
     options = Solver(**solver)
     source: Source = (SavedLooks if is_packed(ph) else PhaseHistoryLooks)(
-        ph, _listed(targets), look_width, overlap
+        ph, _listed(targets), look_width, overlap, repair
     )
     folder = None if checkpoints is None else Path(checkpoints).expanduser()
     steps = source.count * len(source.targets)
@@ -132,7 +136,8 @@ def reconstruct_targets(
 def spotlights(ph: xr.Dataset, grid: Grid, **options: Any) -> xr.Dataset:
     """The few samples of each look that bear on the box, to `save` and give to `reconstruct` for `ph`.
 
-    The options are `look_width`, `overlap`, `workers`, `client` and `progress`, as in `reconstruct`.
+    The options are `look_width`, `overlap`, `repair`, `workers`, `client` and `progress`, as in
+    `reconstruct`.
     """
     _check_options(options, spotlight_targets)
     return spotlight_targets(ph, [Target("", grid)], **options)[""]
@@ -144,13 +149,14 @@ def spotlight_targets(
     *,
     look_width: float | None = None,
     overlap: float | None = None,
+    repair: bool | None = None,
     workers: int | Workers | None = None,
     client: Any = None,
     progress: Progress | bool | None = None,
 ) -> dict[str, xr.Dataset]:
     """The `spotlights` of each target by name, from one reading of the data."""
     check_workers(workers, client)
-    source = PhaseHistoryLooks(ph, _listed(targets), look_width, overlap)
+    source = PhaseHistoryLooks(ph, _listed(targets), look_width, overlap, repair)
     tally = Tally(source.count, progress_function(progress))
     kept: dict[str, dict[int, Spotlight]] = {target.name: {} for target in source.targets}
 

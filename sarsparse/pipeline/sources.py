@@ -13,6 +13,7 @@ from sarsparse import geometry
 from sarsparse.coverage import Windows, left_out
 from sarsparse.errors import InputError
 from sarsparse.grid import Grid, Triple
+from sarsparse.imaging.repair.faults import Faults
 from sarsparse.io.selection import passes_in_words
 from sarsparse.io.targets import Target
 from sarsparse.phase_history import Outline, as_slice
@@ -65,14 +66,21 @@ class PhaseHistoryLooks:
     """The looks of phase history. Each is read once, for all the targets that the same pulses hold."""
 
     def __init__(
-        self, ph: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
+        self,
+        ph: xr.Dataset,
+        targets: Sequence[Target],
+        look_width: float | None,
+        overlap: float | None,
+        repair: bool | None = None,
     ) -> None:
         width = geometry.LOOK_WIDTH if look_width is None else look_width
         self._ph, outline = ph, Outline.of(ph)
+        self._repair, self._faults = repair is None or bool(repair), Faults()
         self._dead = np.zeros(ph.sizes["pulse"], bool)
         self.settings: dict[str, Any] = {
             "look_width": float(width),
             "overlap": float(overlap or 0),
+            "repair": self._repair,
             "passes": outline.passes,
             "polarizations": outline.polarizations,
             **json.loads(ph.attrs.get("selection", "{}")),
@@ -106,13 +114,14 @@ class PhaseHistoryLooks:
             for look in division.looks:
                 part = self._ph.isel(pulse=as_slice(look.pulses))
                 part.attrs = {}  # they name every file
-                work = partial(cut_look, part, division.targets, division.fewest)
+                work = partial(cut_look, part, division.targets, division.fewest, self._repair)
                 yield Job(work, partial(self._pass_on, division, look, receive))
 
     def _pass_on(
         self, division: _Division, look: geometry.Look, receive: Receiver, cut: Cut
     ) -> Iterable[Job]:
         self._dead[look.pulses[cut.dead]] = True
+        self._faults += cut.faults
         if cut.remark:
             division.remarks[look.index] = notes.about_look(look, cut.remark)
         division.left_out += not cut.spots
@@ -124,7 +133,7 @@ class PhaseHistoryLooks:
 
     @cached_property
     def _shared_notes(self) -> list[str]:
-        return [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead)]
+        return [*notes.gaps(self._ph), *notes.dead_pulses(self._ph, self._dead), *self._faults.notes()]
 
     def attrs(self, target: Target) -> dict[str, Any]:
         """What the result of `target` keeps of its source, once the jobs are done."""
@@ -137,13 +146,19 @@ class SavedLooks:
     """The looks of saved spotlights, which fix the box and the division into looks."""
 
     def __init__(
-        self, packed: xr.Dataset, targets: Sequence[Target], look_width: float | None, overlap: float | None
+        self,
+        packed: xr.Dataset,
+        targets: Sequence[Target],
+        look_width: float | None,
+        overlap: float | None,
+        repair: bool | None = None,
     ) -> None:
         self._packed, self._spots = packed, unpack(packed)
         self.count = len(self._spots)
         self.settings = json.loads(packed.attrs["settings"])
+        self.settings.setdefault("repair", False)  # the first release made no repairs
         self.holds_height = any(spot.view.measures_height for spot in self._spots.values())
-        self._require(look_width=look_width, overlap=overlap)
+        self._require(look_width=look_width, overlap=overlap, repair=repair)
         for target in targets:
             self._require(center=list(target.grid.center), size=list(target.grid.size))
         spacing = self.settings["spacing"]

@@ -123,6 +123,11 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "channel_phase_sigma": ((_L,), "rad", "its standard error"),
     "band_gain": ((_L, "pass_id", "place"), "1", "fitted ln gain from the lowest frequency to the highest"),
     "track_gain": ((_L, _P, "pass_id", "place"), "1", "fitted ln gain from the first pulse to the last"),
+    "track_shift": (
+        (_L, "pass_id", "place"),
+        "m",
+        "range error found by autofocus; its phase is in track_gain",
+    ),
     "view_top": (("layer", "view_x", "view_y"), "1", "magnitude, largest over z, channels and looks"),
     "view_side": (("layer", "view_x", "view_z"), "1", "magnitude, largest over y, channels and looks"),
     "view_front": (("layer", "view_y", "view_z"), "1", "magnitude, largest over x, channels and looks"),

@@ -6,7 +6,7 @@ with one function per node, in which each such signal reads weight · exp(j node
 white and no aperture is lost at the ends, which an ordinary filter cannot offer.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.special import roots_legendre
 _SPARE = 7  # nodes beyond the Nyquist count: holds the error near −70 dB inside the reach
 _CLEAR = 2.0  # resolution cells past `inner` that the shield leaves alone
 _RISE = 1.5  # cells further on, it halves the power
+_FEW = 0.025  # share of the samples that may be predictions and still count as evidence: 0.1 dB too much
 _LEAKY = 4  # prolates before the plunge that still let in signals from beyond the reach
 
 
@@ -26,6 +27,7 @@ class Quadrature:
     weights: np.ndarray  # (node,) the squares sum to the number of samples
     basis: np.ndarray  # (node, sample) float32, orthonormal rows
     shield: np.ndarray  # (node, node) symmetric; whitens the noise together with the scene outside
+    count: float  # of the samples, or the sum of their squared weights
 
 
 def node_count(span: float, reach: float) -> int:
@@ -43,6 +45,28 @@ def quadrature(
     """
     weights = np.ones(len(points)) if weights is None else weights
     return _solved(points.astype(float).tobytes(), weights.astype(float).tobytes(), reach, count, inner)
+
+
+def across_gaps(
+    points: np.ndarray, measured: np.ndarray, reach: float, count: int, inner: float
+) -> tuple[Quadrature, np.ndarray]:
+    """As `quadrature`, with no weight on the samples that are not `measured`, unless these are few.
+
+    The scene beyond the reach leaks in at the edges of a gap. So there is a second (node, sample) basis, for
+    signals that are known in the gaps too: it cuts that scene away first, and is the same within the reach.
+    """
+    whole = quadrature(points, reach, count, inner)
+    if measured.mean() >= 1 - _FEW:
+        return whole, whole.basis
+    held = quadrature(points[measured], reach, count, inner)
+    basis = np.zeros((len(held.nodes), len(points)), np.float32)
+    basis[:, measured] = held.basis
+    onto_held = basis @ whole.basis.T
+    # What leaks in at the ends of the aperture must still be shielded, wherever it now falls.
+    passed, modes = np.linalg.eigh(whole.shield)
+    leaks = np.linalg.qr(onto_held @ modes[:, passed < 1e-3]).Q
+    clear = np.eye(len(leaks), dtype=np.float32) - leaks @ leaks.T
+    return replace(held, basis=basis, shield=clear @ held.shield @ clear), onto_held @ whole.basis
 
 
 @lru_cache(maxsize=32)
@@ -70,7 +94,13 @@ def _solved(places: bytes, scales: bytes, reach: float, count: int, inner: float
     levels, modes = np.linalg.eigh((mixes[:, :tight].T * brightness) @ mixes[:, :tight])
     modes = rotation[:tight].T @ modes
     shield = (modes / np.sqrt(1 + abs(levels))) @ modes.T
-    return Quadrature(nodes + middle, basis @ weights, basis.astype(np.float32), shield.astype(np.float32))
+    return Quadrature(
+        nodes + middle,
+        basis @ weights,
+        basis.astype(np.float32),
+        shield.astype(np.float32),
+        float(weights @ weights),
+    )
 
 
 @cache

@@ -6,11 +6,12 @@ with the origin at the box centre. A scatterer at r, of amplitude x, adds
     x · weight · exp(+j k (|antenna| − |antenna − r|)) ≈ x · weight · exp(+j k sight · q)
 
 to a sample, where q is its apparent position: r less a known shift of a few millimetres that takes up the
-wavefront's curvature. Squared weights sum to one in each channel.
+wavefront's curvature. Squared weights sum to one in each channel. A noisy pass has its samples and weights
+scaled down together, so that the noise is the same in all.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +24,7 @@ from sarsparse.grid import Grid
 from sarsparse.phase_history import POLARIZATIONS, Outline, Track, tracks
 from sarsparse.spotlight import _kernels
 from sarsparse.spotlight.aiming import GUARD_CELLS, Aim, aim
-from sarsparse.spotlight.quadrature import Quadrature, node_count, quadrature
+from sarsparse.spotlight.quadrature import Quadrature, across_gaps, node_count
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Spotlight:
     scale: np.ndarray  # (channel,) amplitude on the data's scale of a scatterer with x = 1
     dead_pulses: int
     stacks: tuple[Stack, ...]
+    # What autofocus took out, (pass, place) from one end of the look to the other, or a single zero.
+    pulse_phase: np.ndarray = field(
+        default_factory=lambda: np.zeros((1, 1))
+    )  # rad, in the middle of the band
+    pulse_shift: np.ndarray = field(default_factory=lambda: np.zeros((1, 1)))  # m in range
 
     @property
     def pass_ids(self) -> np.ndarray:
@@ -116,10 +122,10 @@ class Spotlight:
 def spotlight(ph: xr.Dataset, grid: Grid, guard: float = GUARD_CELLS) -> Spotlight:
     """Spotlight `ph`, taken as one look, to the box of `grid` and `guard` resolution cells round it."""
     ph = holding(ph, grid)
-    return spotlight_tracks(aim(Outline.of(ph), grid, guard), tracks(ph))
+    return spotlight_tracks(aim(Outline.of(ph), grid, guard), list(tracks(ph)))
 
 
-def spotlight_tracks(aimed: Aim, loaded: Iterable[Track]) -> Spotlight:
+def spotlight_tracks(aimed: Aim, loaded: Sequence[Track]) -> Spotlight:
     """The spotlight of the tracks of the look that was `aimed`."""
     center, view = aimed.center, aimed.view
     pieces = [_decimate(track, center, view, *aimed.spans) for track in loaded]
@@ -128,7 +134,7 @@ def spotlight_tracks(aimed: Aim, loaded: Iterable[Track]) -> Spotlight:
     names = tuple(name for name in POLARIZATIONS if any(piece.polarization == name for piece in pieces))
     counts = np.array([sum(piece.count for piece in pieces if piece.polarization == name) for name in names])
     peaks = np.array([max(abs(p.samples).max() for p in pieces if p.polarization == name) for name in names])
-    dead = aimed.pulses - sum(piece.track.basis.shape[1] for piece in pieces)
+    dead = aimed.pulses - sum(track.measured_pulses for track in loaded)
     stacks = _stacks(pieces, names, counts)
     spot = Spotlight(
         center, view, aimed.standoff, aimed.inner, aimed.reach, names, counts**-0.5, dead, stacks
@@ -154,8 +160,9 @@ class _Piece:
     track: Quadrature
 
     @property
-    def count(self) -> int:
-        return self.band.basis.shape[1] * self.track.basis.shape[1]
+    def count(self) -> float:
+        """The samples that it is worth."""
+        return self.band.count * self.track.count
 
     def lines_up_with(self, other: "_Piece") -> bool:
         nodes = self.track.nodes
@@ -173,14 +180,24 @@ def _decimate(
     # Spans of the whole look, so that like passes get the same number of nodes.
     spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.frame[0, :2])]
     spans = np.maximum(spans, 0.98 * np.array([np.ptp(track.wavenumber), np.ptp(along)]))
-    band = quadrature(track.wavenumber, limits[0], node_count(spans[0], limits[0]), inner[0])
-    nodes = quadrature(along, limits[1], node_count(spans[1], limits[1]), inner[1])
+    counts = [node_count(span, limit) for span, limit in zip(spans, limits, strict=True)]
+    band, tight_band = across_gaps(track.wavenumber, track.samples >= 0, limits[0], counts[0], inner[0])
+    nodes, tight_nodes = across_gaps(along, track.pulses >= 0, limits[1], counts[1], inner[1])
 
-    parts = track.signal.view(np.float32)
-    centred = np.empty_like(parts)
-    _kernels.rereference(parts, track.wavenumber / (2 * np.pi), distance - track.reference_range, centred)
-    narrowed = np.ascontiguousarray((nodes.basis @ centred).view(np.complex64).T)
-    samples = (band.basis @ narrowed.view(np.float32)).view(np.complex64)
+    def project(signal: np.ndarray, over_band: np.ndarray, over_track: np.ndarray) -> np.ndarray:
+        parts = np.ascontiguousarray(signal).view(np.float32)
+        centred = np.empty_like(parts)
+        _kernels.rereference(parts, track.wavenumber / (2 * np.pi), distance - track.reference_range, centred)
+        narrowed = np.ascontiguousarray((over_track @ centred).view(np.complex64).T)
+        return (over_band @ narrowed.view(np.float32)).view(np.complex64)
+
+    if track.bright is None:
+        samples = project(track.stored, band.basis, nodes.basis)
+    else:
+        samples = project(track.stored - track.bright, band.basis, nodes.basis)
+        samples += project(track.bright, tight_band, tight_nodes)
+    samples *= track.weight**0.5
+    band = replace(band, weights=band.weights * track.weight**0.5, count=band.count * track.weight)
     node_antenna = antenna_at(nodes.nodes, along, antenna)
     return _Piece(track.pass_id, track.polarization, samples, node_antenna, band, nodes)
 

@@ -33,5 +33,5 @@ def run(
                 animation.save(drafts / "looks.gif")
     peak = picture[picture.argmax(...)]
     say(f"The brightest point is at ({', '.join(format(peak[axis].item(), 'z.2f') for axis in 'xyz')}) m.")
-    print_notes({"": gaps(ph)})
+    print_notes({"": [*gaps(ph), *picture.attrs["notes"].splitlines()]})
     say(f"Open {output.folder / 'image.png'}")
