@@ -7,14 +7,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from sarsparse.errors import InputError
-from sarsparse.grid import Grid
+from sarsparse.grid import AXES, Grid
 from sarsparse.phase_history import Outline, wavenumber
 
 LOOK_WIDTH = 5.0  # degrees over which a return is taken to be coherent
 MAX_LOOK_WIDTH = 45.0  # degrees; past it a spotlight no longer holds a point as one
 _FAR = 10  # times as far from the origin as the scene is, an antenna sees both at much the same angle
 _OVERHEAD = np.radians(70)  # of elevation; above it, azimuth says little of where a straight track has got to
-_COARSEST_HEIGHT_CELL = 20  # in slant-plane cells; coarser than this, the data holds no height
+_STEEP = 0.35  # w's vertical part, below which the levels of the scene lie too aslant to the look to serve
+_EDGE_ON = 0.05  # w's part along a plane's normal, below which the look cannot place anything on that plane
 
 
 def direction(azimuth: ArrayLike, elevation: ArrayLike) -> np.ndarray:
@@ -54,8 +55,8 @@ class Aperture:
 
     @property
     def height_resolution(self) -> float:
-        """Rise in metres of one resolution cell along the normal."""
-        return float(self.resolution[2] * abs(self.frame[2, 2]))
+        """Rise in metres, along the `level_axis`, of one resolution cell along the normal."""
+        return float(self.resolution[2] * abs(self.up[2]))
 
     def place_in_band(self, wavenumber: np.ndarray) -> np.ndarray:
         """Wavenumbers, rad/m, on a scale that runs from −1 to 1 across the band."""
@@ -70,9 +71,33 @@ class Aperture:
         return sights[..., 1] * self.wavenumber * self.resolution[1] / np.pi
 
     @property
-    def measures_height(self) -> bool:
-        """Whether the passes spread enough in elevation to tell heights apart."""
-        return bool(self.resolution[2] < _COARSEST_HEIGHT_CELL * self.resolution[:2].max() < np.inf)
+    def level_axis(self) -> int:
+        """The axis whose levels the look cuts across: z, or x or y if it is upright or overhead."""
+        normal = abs(self.frame[2])
+        return 2 if normal[2] > _STEEP else int(normal.argmax())
+
+    @property
+    def up(self) -> np.ndarray:
+        """(3,) the `level_axis` in the look's frame."""
+        return self.frame[:, self.level_axis]
+
+    @property
+    def sees_the_ground(self) -> bool:
+        """Whether one track like this can place scatterers on a level plane."""
+        return bool(abs(self.frame[2, 2]) > 2 * _EDGE_ON and abs(self.frame[1, 2]) < np.sqrt(0.5))
+
+    def plane_axis(self, grid: Grid) -> int:
+        """The axis square to the plane on which the box is solved, if the look resolves nothing along w."""
+        if self.sees_the_ground:
+            return 2
+        normal, flat = abs(self.frame[2]), np.array(grid.size) == 0
+        axis = int((normal + flat).argmax())
+        if normal[axis] < _EDGE_ON:
+            raise InputError(
+                f"the box is a plane of fixed {AXES[axis]}, which this track sees edge-on: give it a size "
+                f"in {AXES[axis]}, and it is solved on a plane of fixed {AXES[normal.argmax()]}"
+            )
+        return axis
 
 
 def sampling_step(places: np.ndarray) -> float:

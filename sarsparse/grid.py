@@ -61,9 +61,12 @@ class Grid:
         """This grid, given `spacing` if it has none."""
         return self if self.spacing else replace(self, spacing=_triple("spacing", spacing, True))
 
-    def flattened(self, z: float | None) -> "Grid":
-        """The plane of this grid at height `z`, or the grid itself for None."""
-        return self if z is None else replace(self, center=(*self.center[:2], z), size=(*self.size[:2], 0))
+    def flattened(self, place: float | None, axis: int = 2) -> "Grid":
+        """The plane of this grid at `place` along `axis`, or the grid itself for None."""
+        if place is None:
+            return self
+        own = np.arange(3) == axis
+        return Grid(np.where(own, place, self.center), np.where(own, 0, self.size), self.spacing)
 
     @property
     def steps(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from sarsparse.model.scatterers import KINDS
 from sarsparse.model.scatterers.kind import Parameter
 from sarsparse.results.schema import LISTED, VARIABLES, described, named_bounce
 from sarsparse.results.shapes import Columns, half_spans, point_columns, put_kind
-from sarsparse.results.tables import box, check_result, has_probabilities
+from sarsparse.results.tables import box, check_result, has_probabilities, planes
 
 
 def fuse(result: xr.Dataset) -> xr.Dataset:
@@ -100,11 +100,12 @@ def _on_plane(
     result: xr.Dataset, seen: Sightings, clusters: Clusters, look: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Positions and covariances. A cluster that no look gave a height goes where `look` lays it over."""
-    planes, normal = result["plane_z"].values, result["look_frame"].values[look, 2]
-    flat = clusters.total(np.isnan(planes)[seen.place]) == 0
-    slide = normal / normal[:, 2:] * flat[:, None]
-    projection = np.eye(3) - slide[:, :, None] * [0, 0, 1]
-    rise = np.nan_to_num(planes[look]) - clusters.position[:, 2]
+    places, normal = planes(result), result["look_frame"].values[look, 2]
+    flat = clusters.total(np.isnan(places).all(axis=1)[seen.place]) == 0
+    square = np.isfinite(places[look])  # the plane's own normal
+    slide = normal * (flat / np.where(flat, np.vecdot(normal, square), 1))[:, None]
+    projection = np.eye(3) - slide[:, :, None] * square[:, None]
+    rise = np.nansum(places[look] - clusters.position, axis=1)
     covariance = projection @ clusters.covariance @ projection.swapaxes(1, 2)
     return clusters.position + slide * rise[:, None], covariance
 

@@ -8,7 +8,7 @@ import xarray as xr
 from sarsparse.geometry import wrap_degrees
 from sarsparse.grid import AXES
 from sarsparse.results.shapes import POINT, half_spans
-from sarsparse.results.tables import settings
+from sarsparse.results.tables import planes, settings
 
 _CAUTION = 1.5  # on stated covariances, which take the model of the look as true
 _FLOOR = 1 / 30  # error that no strength removes, in match radii
@@ -112,9 +112,10 @@ def _covariances(result: xr.Dataset, place: np.ndarray, radius: float) -> np.nda
     known = np.isfinite(stated).all(axis=(1, 2), keepdims=True)
     own = np.where(known, _CAUTION * stated, (_UNSTATED * radius) ** 2 * np.eye(len(AXES)))
     shared = np.nan_to_num(result["shared_sigma_z"].values)
-    rise = np.where(np.isfinite(result["plane_z"].values), _ANY_HEIGHT, shared)
-    normal = result["look_frame"].values[:, 2]
-    slide = (normal * (rise / normal[:, 2])[:, None])[place]
+    normal, square = result["look_frame"].values[:, 2], np.isfinite(planes(result))
+    flat = square.any(axis=1)
+    rise, rate = np.where(flat, _ANY_HEIGHT, shared), np.where(flat, np.vecdot(normal, square), normal[:, 2])
+    slide = (normal * (rise / np.where(rise, rate, 1))[:, None])[place]
     return own + slide[:, :, None] * slide[:, None] + (_FLOOR * radius) ** 2 * np.eye(len(AXES))
 
 

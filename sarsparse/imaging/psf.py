@@ -40,7 +40,7 @@ def point_spread(ph: xr.Dataset, grid: Grid, look_width: float = LOOK_WIDTH) -> 
     view, channels = aperture(look, grid.center), look.polarizations
     waves = _wavevectors(look.take(np.flatnonzero(look.polarization == channels[0])), grid.center)
     spread = _spread(waves * grid.steps, shape, 1e-4)
-    rise, profile = _height_profile(waves, view, grid.size[2])
+    rise, profile = _height_profile(waves, view, grid.size[view.level_axis])
     lobes = np.flatnonzero(is_peak(profile))
     level, offset = max(zip(profile[lobes], rise[lobes], strict=True), default=(np.nan, np.nan))
     metres = {"units": "m"}
@@ -90,7 +90,7 @@ def response_along(phases: np.ndarray, weights: np.ndarray, steps: int) -> np.nd
 def _height_profile(waves: np.ndarray, view: Aperture, height: float) -> tuple[np.ndarray, np.ndarray]:
     """Rises from 0 to `height`, m, and the coherence at each."""
     steps = max(round(_STEPS_PER_CELL * height / min(view.height_resolution, height or 1)), 1)
-    climb = view.frame[2] / view.frame[2, 2] * height / steps
+    climb = view.frame[2] / view.up[2] * height / steps
     profile = np.minimum(abs(response_along(waves @ climb, np.ones(len(waves)), steps)), 1)
     return np.linspace(0, height, steps + 1), profile[steps:]
 

@@ -10,6 +10,7 @@ from sarsparse import geometry
 from sarsparse.io.selection import degrees_in_words, passes_in_words, whole_degrees
 from sarsparse.phase_history import Outline, tracks
 
+_COARSEST = 1e4  # cells of range or cross-range; no return is bright enough to place within a coarser height
 _BLOCK_PULSES = 4096  # read at a time to count dead pulses
 
 
@@ -31,6 +32,9 @@ class Summary:
     extent: tuple[float, ...]  # m, unambiguous, likewise
     missing: tuple[str, ...]
     notes: tuple[str, ...]
+    upright: bool = (
+        False  # whether tracks rise or pass overhead, so that the last figures are for across them
+    )
 
     def __str__(self) -> str:
         rows = [
@@ -42,7 +46,11 @@ class Summary:
             ("Frequency", _span(np.divide(self.frequency, 1e9), ".3f") + " GHz"),
             ("Pulses", f"{self.pulses:,} of {_span(self.samples, ',')} samples"),
             ("Dead pulses", f"{self.dead_pulses:,}, left out" if self.dead_pulses else "none"),
-            *zip(("Slant range", "Cross-range", "Height"), self._axes(), strict=True),
+            *zip(
+                ("Slant range", "Cross-range", "Across tracks" if self.upright else "Height"),
+                self._axes(),
+                strict=True,
+            ),
             *(("Missing", gap) for gap in self.missing or ["nothing within this span"]),
             *(("Note", note) for note in self.notes),
         ]
@@ -69,12 +77,12 @@ def _counted(count: int, noun: str) -> str:
 def describe(ph: xr.Dataset) -> Summary:
     """Summarize phase history. It reads every sample once, a block at a time, to count the dead pulses."""
     outline = Outline.of(ph)
-    view = geometry.aperture(geometry.fullest_look(outline))
-    height = (
-        (view.height_resolution, view.extent[2] * abs(view.frame[2, 2]))
-        if view.measures_height
-        else (np.inf,) * 2
-    )
+    look = geometry.fullest_look(outline)
+    view = geometry.aperture(look)
+    upright = view.level_axis != 2
+    rise = abs(view.up[2])
+    spread = len(look.passes) > 1 and view.extent[2] < _COARSEST * view.resolution[:2].max()
+    height = (view.resolution[2] * rise, view.extent[2] * rise) if spread else (np.inf, np.inf)
     bands = [outline.frequency(pulses[0]) for pulses in outline.track_pulses]
     return Summary(
         source_format=ph.attrs.get("source_format", "memory"),
@@ -91,6 +99,7 @@ def describe(ph: xr.Dataset) -> Summary:
         extent=(*view.extent[:2].tolist(), float(height[1])),
         missing=tuple(coverage_gaps(ph)),
         notes=tuple(_notes(ph)),
+        upright=upright,
     )
 
 

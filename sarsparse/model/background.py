@@ -129,7 +129,7 @@ class GroundFinder:
     def __init__(self, separable: list[Separable], depths: np.ndarray) -> None:
         part = max(separable, key=lambda part: part.stack.samples.size)
         frequencies, passes = part.stack.wavenumber.shape
-        self.depths, self.possible = depths, passes > 1 and len(depths) > 3
+        self.depths, self.possible = depths, passes > 1 and len(depths) > 3 and part.spot.view.level_axis == 2
         if not self.possible:
             return
         # Only samples of equal ground wavenumber are tied, so each pair of passes has one Δk_w.

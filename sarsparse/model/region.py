@@ -1,4 +1,7 @@
-"""The working region of a look: the spotlight's reach in u and v, between two heights."""
+"""The working region of a look: the spotlight's reach in u and v, between two heights.
+
+A look that is upright or overhead resolves x or y along w, and not z. That axis then stands for the height.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from sarsparse.grid import Grid
+from sarsparse.spotlight.imager import Imager
 from sarsparse.spotlight.narrowing import narrowed
 from sarsparse.spotlight.samples import Spotlight
 
@@ -13,6 +17,8 @@ _GUARD_CELLS = 3  # above and below the box
 _TALL_CELLS = 40  # how far above that a return may be put
 _MARGIN_CELLS = 1.5  # round the bright places of a narrowed region
 _WORTH_NARROWING = 0.6  # share of the samples
+_COARSE = 20  # cells of range or cross-range; a height cell beyond it is coarse
+_DETECTABLE = 100.0  # SNR of a faint scatterer
 
 
 @dataclass(frozen=True)
@@ -21,19 +27,22 @@ class Region:
 
     spot: Spotlight
     depths: tuple[float, float]  # lowest and highest level that is searched, m
-    plane: float | None  # the z of every return, where the data holds no height
+    plane: float | None  # the height of every return, where the data holds none
+    axis: int = 2  # along which height is measured
     middle: tuple[float, float] = (0.0, 0.0)  # u and v about which the spotlight's reach is measured
 
     @classmethod
     def around(cls, spot: Spotlight, grid: Grid) -> "Region":
-        """The box with a guard. Without height, the plane of the box that is nearest z = 0."""
-        rise, half = spot.view.frame[2, 2], grid.size[2] / 2
-        if _passes_measure_height(spot):
-            depth = half / rise + _GUARD_CELLS * spot.view.resolution[2]
-            return cls(spot, (-depth, depth), None)
-        plane = float(np.clip(0, grid.center[2] - half, grid.center[2] + half))
-        depth = (plane - grid.center[2]) / rise
-        return cls(spot, (depth, depth), plane)
+        """The box with a guard. Without height, the plane of the box that is nearest the origin."""
+        view, axis = spot.view, spot.view.level_axis
+        half = grid.size[axis] / 2 / abs(view.frame[2, axis])
+        if _tells_height(spot, 2 * half):
+            guard = min(_GUARD_CELLS * _guard_cell(spot), spot.standoff / 4)
+            return cls(spot, (-half - guard, half + guard), None, axis)
+        axis = view.plane_axis(grid)
+        plane = float(np.clip(0, *grid.corners[[0, -1], axis]))
+        depth = (plane - grid.center[axis]) / view.frame[2, axis]
+        return cls(spot, (depth, depth), plane, axis)
 
     def narrowed_to(self, positions: np.ndarray) -> "Region | None":
         """The part round (place, 3) `positions`, with a spotlight of its own, if that is much smaller."""
@@ -58,8 +67,14 @@ class Region:
             return self.depths
         # Coarse cells seen from nearby would otherwise reach further than the antenna is away.
         room = self.spot.standoff / 2 - self.depths[1]
-        extra = float(np.clip(room, self.cell[2], _TALL_CELLS * self.cell[2]))
+        cell = _guard_cell(self.spot)
+        extra = float(np.clip(room, cell, _TALL_CELLS * cell))
         return self.depths[0] - extra / 4, self.depths[1] + extra
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether height is measured, but so much worse than range that a faint return may stray far."""
+        return self.plane is None and _guard_cell(self.spot) < self.cell[2]
 
     @property
     def dimensions(self) -> int:
@@ -80,7 +95,7 @@ class Region:
     @cached_property
     def shear(self) -> np.ndarray:
         """(3, 3) rows: the steps in (u, v, w) of a metre of u on the level, of v likewise, and of depth."""
-        up = self.spot.view.frame[:, 2]
+        up = self.spot.view.frame[:, self.axis]
         return np.array([[1, 0, -up[0] / up[2]], [0, 1, -up[1] / up[2]], [0, 0, 1]])
 
     @cached_property
@@ -105,13 +120,47 @@ class Region:
         low, high = self._bounds
         inside = np.minimum(np.maximum(self.levelled(positions), low), high) @ self.shear
         if self.plane is not None:
-            inside[:, 2] += (self.plane - self.spot.to_world(inside)[:, 2]) / self.spot.view.frame[2, 2]
+            height = self.spot.to_world(inside)[:, self.axis]
+            inside[:, 2] += (self.plane - height) / self.spot.view.frame[2, self.axis]
         return inside
 
 
-def _passes_measure_height(spot: Spotlight) -> bool:
-    """The curve of one wide track resolves w as well, but the solver tells heights by the passes alone."""
+def _guard_cell(spot: Spotlight) -> float:
+    """The height cell, m, or less if it is coarse: guards of such cells would reach far past any scene."""
+    cells = spot.view.resolution
+    return float(min(cells[2], _COARSE * cells[:2].max()))
+
+
+def _tells_height(spot: Spotlight, depth: float) -> bool:
+    """Whether the passes place the brightest return along w better than a box that is `depth` m deep does.
+
+    The data leaves a standard error of cell · √(1.5 / SNR) / π, and the box one of depth / √12. A flat box
+    counts as a cell deep, as its returns are. The curve of one wide track resolves w as well, but the solver
+    tells heights by the passes alone. A cell that is not coarse always serves, since the passes then tell
+    what lies above and below the box from what is in it.
+    """
     view = spot.view
-    spread = view.wavenumber * np.concatenate([stack.rises for stack in spot.stacks]).std()
-    cell = max(2 * np.pi / (np.sqrt(12) * spread), view.resolution[2]) if spread else np.inf
-    return replace(view, resolution=np.append(view.resolution[:2], cell)).measures_height
+    passes = np.concatenate([stack.pass_ids for stack in spot.stacks])
+    rises = np.concatenate([stack.rises for stack in spot.stacks])
+    spread = view.wavenumber * np.std([rises[passes == number].mean() for number in spot.pass_ids])
+    if not spread:
+        return False
+    cell = max(2 * np.pi / (np.sqrt(12) * spread), view.resolution[2])
+    if cell < _COARSE * view.resolution[:2].max():
+        return True
+    needed = 18 / np.pi**2 * (cell / max(depth, view.resolution[:2].max())) ** 2
+    return bool(needed < _DETECTABLE or needed < _peak_snr(spot))
+
+
+def _peak_snr(spot: Spotlight) -> float:
+    """Of the brightest place on the slant plane, summed over the channels."""
+    steps = spot.view.resolution[:2] / 1.5
+    axes = [
+        step * np.arange(-(reach // step), reach // step + 1)
+        for step, reach in zip(steps, spot.reach, strict=True)
+    ]
+    imager, samples = Imager(spot, np.eye(3), [*axes, np.zeros(1)]), [stack.samples for stack in spot.stacks]
+    power = np.array([imager.power(imager.transform(samples, channel)) for channel in range(len(spot.scale))])
+    # The dimmest tenth lies between the sidelobes of bright returns, where the noise shows.
+    noise = np.quantile(power, 0.1, axis=(1, 2, 3), keepdims=True) / -np.log(0.9)
+    return float((power / (noise + 1e-30)).sum(axis=0).max())

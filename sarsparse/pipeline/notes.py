@@ -11,6 +11,7 @@ from sarsparse.errors import InputError
 from sarsparse.geometry import Look
 from sarsparse.io.selection import passes_in_words
 from sarsparse.io.summary import coverage_gaps
+from sarsparse.results.tables import planes
 from sarsparse.results.wording import counted
 
 _MOST_NAMED = 8  # looks in a sentence
@@ -51,21 +52,31 @@ def about_look(look: Look, remark: str) -> str:
 
 def no_height(result: xr.Dataset) -> list[str]:
     """That looks were solved on a plane."""
-    planes = result["plane_z"].values
-    flat = np.isfinite(planes)
+    heights = result["plane_z"].values
+    flat = np.isfinite(heights)
     if not flat.any():
         return []
     where = "" if flat.all() else f" in {_looks(result, flat)}"
     return [
-        f"The data holds no height{where}, since that takes several passes at different elevations. "
-        f"Scatterers{' there' if where else ''} were placed on the plane z = {planes[flat][0]:g} m, and "
+        f"The data holds no height{where}, since that takes passes at well-spread elevations. "
+        f"Scatterers{' there' if where else ''} were placed on the plane z = {heights[flat][0]:g} m, and "
         "those that stand above it appear nearer the radar."
+    ]
+
+
+def _upright_planes(result: xr.Dataset) -> list[str]:
+    """That looks were solved on a plane of fixed x or y."""
+    return [
+        f"A track that rises or passes overhead tells nothing of {axis}, which takes several side by side. "
+        f"Scatterers were placed on the plane {axis} = {places[np.isfinite(places)][0]:g} m."
+        for axis in "xy"
+        if np.isfinite(places := result[f"plane_{axis}"].values).any()
     ]
 
 
 def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
     """What came up in the solving."""
-    said = no_height(result)
+    said = [*no_height(result), *_upright_planes(result)]
     if (unsettled := ~result["settled"].values).any():
         said.append(
             f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
@@ -88,11 +99,14 @@ def crowding(result: xr.Dataset) -> np.ndarray:
     """(look,) scatterers round each one, to a cell of range and cross-range and a pass; 0 without height."""
     position, owner = result["component_position"].values, result["component_look"].values
     likely, density = result["component_inclusion"].values >= 0.5, []
-    names = "look", "look_frame", "resolution", "pass_used", "plane_z"
-    for look, frame, cell, passes, plane in zip(*(result[name].values for name in names), strict=True):
+    names = "look", "look_frame", "resolution", "pass_used"
+    solid = np.isnan(planes(result)).all(axis=1)
+    for look, frame, cell, passes, is_solid in zip(
+        *(result[name].values for name in names), solid, strict=True
+    ):
         places = position[likely & (owner == look)] @ frame[:2].T / cell[:2]
         others = 2 * np.count_nonzero(pdist(places) < _ROUND) / max(len(places), 1)
-        density.append(np.isnan(plane) * others / (np.pi * _ROUND**2) / passes.sum())
+        density.append(is_solid * others / (np.pi * _ROUND**2) / passes.sum())
     return np.array(density)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.errors import InputError
-from sarsparse.grid import Grid
+from sarsparse.grid import AXES, Grid
 from sarsparse.imaging.l1 import solve_l1
 from sarsparse.imaging.views import views
 from sarsparse.inference.search import solve
@@ -71,7 +71,7 @@ def solve_look(
     if calibration is not None:
         spot, of_pass, of_band = apply(calibration, spot)
     if solver.method == "l1":
-        values, residual = solve_l1(spot, grid.flattened(plane), solver.l1_penalty)
+        values, residual = solve_l1(spot, grid.flattened(plane, region.axis), solver.l1_penalty)
         values |= point_columns(len(values["x"]))
         every = point_columns(len(values["component_group"]))
         values |= {f"component_{name}": every[name] for name in every if not name.startswith("sigma_")}
@@ -90,7 +90,8 @@ def solve_look(
         "band_gain": (values.get("band_gain", 0) + np.tile(of_band, (len(passes), 1))).astype(np.complex64),
         "track_gain": (values.get("track_gain", 0 * PLACES) + of_pulse).astype(np.complex64),
         "track_shift": np.zeros((len(passes), len(PLACES)), np.float32) + spot.pulse_shift.astype(np.float32),
-        "plane_z": np.nan if plane is None else plane,
+        **{f"plane_{name}": np.nan for name in AXES},
+        **({} if plane is None else {f"plane_{AXES[region.axis]}": plane}),
         "look_azimuth": view.azimuth,
         "look_elevation": view.elevation,
         "look_frame": view.frame,

@@ -101,11 +101,10 @@ class PhaseHistoryLooks:
                 self.targets.append(divisions[key].add(target))
         self._divisions = list(divisions.values())
         self.count = sum(len(division.looks) for division in self._divisions)
-        self.holds_height = any(
-            geometry.aperture(outline.take(look.pulses), division.targets[0].grid.center).measures_height
+        self.holds_height = len(outline.passes) > 1 or not all(
+            geometry.aperture(outline.take(look.pulses), division.targets[0].grid.center).sees_the_ground
             for division in self._divisions
             for look in division.looks
-            if len(outline.take(look.pulses).longest_track) >= division.fewest
         )
 
     def jobs(self, receive: Receiver) -> Iterator[Job]:
@@ -157,7 +156,9 @@ class SavedLooks:
         self.count = len(self._spots)
         self.settings = json.loads(packed.attrs["settings"])
         self.settings.setdefault("repair", False)  # the first release made no repairs
-        self.holds_height = any(spot.view.measures_height for spot in self._spots.values())
+        self.holds_height = len(self.settings["passes"]) > 1 or not all(
+            spot.view.sees_the_ground for spot in self._spots.values()
+        )
         self._require(look_width=look_width, overlap=overlap, repair=repair)
         for target in targets:
             self._require(center=list(target.grid.center), size=list(target.grid.size))

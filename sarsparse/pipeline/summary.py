@@ -84,22 +84,24 @@ def _components(solution: Solution, parts: Components) -> dict[str, Any]:
 
 
 def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, Any]) -> dict[str, Any]:
-    problem = solution.fit.problem
+    problem, region = solution.fit.problem, solution.fit.problem.region
     positions, covariance = values["component_position"], values["component_covariance"]
     radius, sigma = match_radius(problem.forward.spot), np.sqrt(abs(np.einsum("kii->ki", covariance)))
     # A scatterer that may well be inside the box, or that a flat box is there to catch, is put on its face.
-    clipped = np.clip(positions, grid.corners[0], grid.corners[-1])
+    near = _slid_into(grid, region, positions, sigma) if region.is_coarse else positions
+    clipped = np.clip(near, grid.corners[0], grid.corners[-1])
     slack = np.where(np.array(grid.size) < radius, radius, np.minimum(3 * sigma + radius / 10, radius))
     rows = posterior.listed(parts.rivals, positions, radius)
-    rows = rows[(abs(clipped - positions) <= slack).all(axis=1)[rows]]
+    rows = rows[(abs(clipped - near) <= slack).all(axis=1)[rows]]
     nearby = posterior.within(clipped[rows], positions, covariance, radius)
     probability = posterior.chance_of_any(parts.rivals, nearby)
     order = np.lexsort([-values["component_snr_db"][rows], -probability.round(3)])
-    order = order[probability[order] >= LISTED]
+    real = region.is_coarse & (parts.inclusion[rows] >= 0.5)  # though its height is too vague to be likely
+    order = order[((probability >= LISTED) | real)[order]]
     rows, found = rows[order], parts.found[rows[order]]
 
-    if problem.region.plane is not None:
-        clipped[:, 2], sigma[:, 2] = problem.region.plane, np.nan
+    if region.plane is not None:
+        clipped[:, region.axis], sigma[:, region.axis] = region.plane, np.nan
     odd = _odd_probability(solution, parts)[rows]
     energy = parts.gram.diagonal().real[rows] * (abs(found.scatterers.amplitude) ** 2 @ problem.precision)
     noise = solution.state.noise
@@ -114,6 +116,13 @@ def _rows(solution: Solution, grid: Grid, parts: Components, values: dict[str, A
         "energy_share": energy / Fit(problem, found.scatterers[:0], 0 * solution.fit.terms).misfit,
         "misfit": noise.lattice.around(noise.energy, found.scatterers.position, 1) / len(problem.precision),
     }
+
+
+def _slid_into(grid: Grid, region: Region, positions: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """(component, 3) `positions`, moved along w to the heights of the box where their errors allow."""
+    axis, normal = region.axis, region.spot.view.frame[2]
+    rise = np.clip(positions[:, axis], *grid.corners[[0, -1], axis]) - positions[:, axis]
+    return positions + np.outer(rise * (abs(rise) <= 3 * sigma[:, axis]), normal / normal[axis])
 
 
 def _odd_probability(solution: Solution, parts: Components) -> np.ndarray:
@@ -176,7 +185,7 @@ def height_sidelobe(region: Region) -> dict[str, float]:
     offsets, coherence = HeightResponse(region).sidelobes()
     if not len(offsets):
         return {}
-    rise = region.spot.view.frame[2, 2] * abs(offsets[coherence.argmax()])
+    rise = abs(region.spot.view.frame[2, region.axis] * offsets[coherence.argmax()])
     return {"height_sidelobe_db": 20 * np.log10(coherence.max()), "height_sidelobe_offset": rise}
 
 

@@ -106,6 +106,8 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "look_wavenumber": ((_L,), "rad m-1", "mean of 4 pi f / c"),
     "resolution": ((_L, "look_axis"), "m", "along each axis of look_frame"),
     "match_radius": ((_L,), "m", "to which probability refers"),
+    "plane_x": ((_L,), "m", "the plane of fixed x that an upright or overhead track was solved on; else NaN"),
+    "plane_y": ((_L,), "m", "likewise, if of fixed y"),
     "plane_z": ((_L,), "m", "the plane that was solved on, where the look holds no height; else NaN"),
     "height_sidelobe_db": ((_L,), "dB", "highest sidelobe within the heights searched; NaN if none"),
     "height_sidelobe_offset": ((_L,), "m", "rise from a scatterer to that sidelobe"),

@@ -47,12 +47,17 @@ def is_selection(result: xr.Dataset) -> bool:
     return result.sizes["look"] < result.attrs.get("solved_looks", 0)
 
 
+def planes(result: xr.Dataset) -> np.ndarray:
+    """(look, 3) the x, y or z of the plane that each look was solved on, m. The others are NaN."""
+    return np.column_stack([result[f"plane_{axis}"].values for axis in "xyz"])
+
+
 def box(result: xr.Dataset) -> np.ndarray:
     """(2, 3) lowest and highest corner of the box, m. It is flat where no look holds height."""
-    chosen, planes = settings(result), result["plane_z"].values
+    chosen, places = settings(result), planes(result)
     corners = chosen["center"] + np.outer([-0.5, 0.5], chosen["size"])
-    if np.isfinite(planes).all():
-        corners[:, 2] = planes[0]
+    flat = np.isfinite(places).all(axis=0)
+    corners[:, flat] = places[0, flat]
     return corners
 
 

@@ -58,7 +58,7 @@ def aim(look: Outline, grid: Grid, guard: float = GUARD_CELLS) -> Aim:
         )
 
     # A bound on the wavenumber along the ground, for all tracks alike so that their nodes line up.
-    level = np.sqrt(1 - (sights[2] ** 2).min())
+    level = np.sqrt(1 - (sights[view.level_axis] ** 2).min())
     spans = np.array([limits, inner]) * [1, level * wavenumber(look.highest_frequency)]
     return Aim(center, view, standoff, inner, reach, spans, len(look))
 

@@ -29,7 +29,7 @@ def narrowed(spot: Spotlight, middle: np.ndarray, inner: np.ndarray, depth: floa
 def _narrowed(
     spot: Spotlight, stack: Stack, middle: np.ndarray, limits: np.ndarray, inner: np.ndarray
 ) -> Stack | None:
-    level = np.hypot(*np.moveaxis(stack.sights @ spot.view.frame, -1, 0)[:2])
+    level = np.sqrt(1 - (stack.sights @ spot.view.up) ** 2)
     along, rate = stack.sights[..., 1] / level, level.max() * stack.wavenumber.max()
     bands, tracks = (
         [

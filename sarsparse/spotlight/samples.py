@@ -176,9 +176,9 @@ def _decimate(
 ) -> _Piece:
     antenna = (track.antenna - center) @ view.frame.T
     distance = np.linalg.norm(antenna, axis=1)
-    along = antenna[:, 1] / np.hypot(*(track.antenna - center).T[:2])
+    along = antenna[:, 1] / np.sqrt(distance**2 - (antenna @ view.up) ** 2)
     # Spans of the whole look, so that like passes get the same number of nodes.
-    spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.frame[0, :2])]
+    spans = 2 * np.pi / view.resolution[:2] / [1, view.wavenumber * np.hypot(*view.up[1:])]
     spans = np.maximum(spans, 0.98 * np.array([np.ptp(track.wavenumber), np.ptp(along)]))
     counts = [node_count(span, limit) for span, limit in zip(spans, limits, strict=True)]
     band, tight_band = across_gaps(track.wavenumber, track.samples >= 0, limits[0], counts[0], inner[0])
