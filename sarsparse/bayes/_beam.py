@@ -23,10 +23,11 @@ class Tree(NamedTuple):
     lineage: np.ndarray  # (nodes, levels) the node that added each of them
     scores: np.ndarray  # (nodes,)
     keys: np.ndarray  # (nodes,) the sum of the atoms' fingerprints
-    basis: np.ndarray  # (C, nodes, n) each node's eliminated row of H, which its descendants share
-    reciprocal: np.ndarray  # (C, nodes) of that row's pivot
+    basis: np.ndarray  # (G, nodes, n) each node's eliminated row of H, which its descendants share
+    reciprocal: np.ndarray  # (G, nodes) of that row's pivot
     residual: np.ndarray  # (2, beam, C, n) of b, for the survivors of two levels in turn
-    pivot: np.ndarray  # (2, beam, C, n) likewise, of the diagonal of H
+    pivot: np.ndarray  # (2, beam, G, n) likewise, of the diagonal of H
+    energy: np.ndarray  # (2, beam, G, n) the power of `residual`, summed over the channels of each H
     shortlist: np.ndarray  # (beam, 3) parent, atom and key of the next level's nodes
     bound: np.ndarray  # (2, n) on the gains of the children of the best survivor, and of another
     weights: np.ndarray  # (levels,) scratch
@@ -43,24 +44,21 @@ def _fingerprint(atom: int) -> int:
 def _offer_children(tree: Tree, node: int, level: int, rank: int, best: np.ndarray) -> None:
     """Merge a survivor's extensions into the shortlist, whose falling scores are `best`."""
     bias, shortlist, half, occam = tree.bias, tree.shortlist, tree.half, tree.occam
-    residual, pivot, bound = (
-        tree.residual[level % 2, rank],
-        tree.pivot[level % 2, rank],
-        tree.bound[min(rank, 1)],
-    )
+    energy, pivot = tree.energy[level % 2, rank], tree.pivot[level % 2, rank]
+    bound = tree.bound[min(rank, 1)]
     score, last = tree.scores[node], best.size - 1
     for n in range(bias.size):
         bound[n] = bias[n]
-    for c in range(residual.shape[0]):  # −ln d ≤ (1 − d)/d spares nearly every logarithm
+    for g in range(pivot.shape[0]):  # −ln d ≤ (1 − d)/d spares nearly every logarithm
         for n in range(bias.size):
-            bound[n] += half * (power(residual[c, n]) + occam * (1.0 - pivot[c, n])) / pivot[c, n]
+            bound[n] += half * (energy[g, n] + occam * (1.0 - pivot[g, n])) / pivot[g, n]
     needed = best[last] - score
     for n in range(bias.size):
         if bound[n] <= needed:
             continue
         child, key = score + bias[n], tree.keys[node] + _fingerprint(n)
-        for c in range(residual.shape[0]):
-            child += half * pivot_gain(residual[c, n], pivot[c, n], True, occam)
+        for g in range(pivot.shape[0]):
+            child += half * pivot_gain(energy[g, n], pivot[g, n], True, occam)
         wanted = child > best[last]
         for place in range(last + 1):
             wanted = wanted and not (shortlist[place, 2] == key and best[place] > -math.inf)
@@ -109,12 +107,12 @@ def _correlate_pair(matrix: np.ndarray, first: int, second: int, out: np.ndarray
 
 @helper
 def _scale_row(tree: Tree, atom: int, place: int) -> None:
-    """From the atom's row of AᴴA, in that slot of the first channel, to its row of every channel's H."""
+    """From the atom's row of AᴴA, in that slot of the first matrix, to its row of every H."""
     rows, scale = tree.rows, tree.scale
-    for c in range(rows.shape[0] - 1, -1, -1):
-        row, gram, factor = rows[c, place], rows[0, place], tree.weight[c] * scale[c, atom]
+    for g in range(rows.shape[0] - 1, -1, -1):
+        row, gram, factor = rows[g, place], rows[0, place], tree.weight[g] * scale[g, atom]
         for n in range(row.size):
-            row[n] = gram[n] * (factor * scale[c, n])
+            row[n] = gram[n] * (factor * scale[g, n])
         row[atom] = 1.0
 
 
@@ -140,22 +138,29 @@ def _eliminate(tree: Tree, node: int, level: int, parent_place: int, place: int)
     atom, old = tree.paths[node, level], level % 2
     other, done = _head_start(tree, node, level)
     lineage = tree.lineage[node, done:level]
-    for c in range(tree.basis.shape[0]):
-        basis, row = tree.basis[c], tree.basis[c, node]
-        source = basis[other] if done else tree.rows[c, tree.slot[atom]]
+    sharing = tree.residual.shape[2] // tree.basis.shape[0]
+    for g in range(tree.basis.shape[0]):
+        basis, row = tree.basis[g], tree.basis[g, node]
+        source = basis[other] if done else tree.rows[g, tree.slot[atom]]
         for n in range(row.size):
             row[n] = source[n]
         for k in range(lineage.size):
-            tree.weights[k] = -tree.reciprocal[c, lineage[k]] * basis[lineage[k], atom].conjugate()
+            tree.weights[k] = -tree.reciprocal[g, lineage[k]] * basis[lineage[k], atom].conjugate()
         accumulate(row, tree.weights, basis, lineage, lineage.size)
-        residual, pivot = tree.residual[old, parent_place, c], tree.pivot[old, parent_place, c]
-        new_residual, new_pivot = tree.residual[1 - old, place, c], tree.pivot[1 - old, place, c]
-        tree.reciprocal[c, node] = inverse = 1.0 / pivot[atom]
-        step = residual[atom] * inverse
+        pivot, new_pivot = tree.pivot[old, parent_place, g], tree.pivot[1 - old, place, g]
+        energy = tree.energy[1 - old, place, g]
+        tree.reciprocal[g, node] = inverse = 1.0 / pivot[atom]
         for n in range(row.size):
-            new_residual[n] = residual[n] - row[n].conjugate() * step
             new_pivot[n] = pivot[n] - power(row[n]) * inverse
+            energy[n] = 0.0
         new_pivot[atom] = -1.0
+        for c in range(g * sharing, (g + 1) * sharing):
+            residual, new_residual = tree.residual[old, parent_place, c], tree.residual[1 - old, place, c]
+            step = residual[atom] * inverse
+            for n in range(row.size):
+                left = residual[n] - row[n].conjugate() * step
+                new_residual[n] = left
+                energy[n] += power(left)
 
 
 @kernel

@@ -1,17 +1,12 @@
 """The published search: keep the best few supports of each size, and extend those."""
 
-import ctypes
-import math
-from typing import Any
-
 import numpy as np
 
+from sarsparse.bayes._algebra import aligned
 from sarsparse.bayes._beam import Tree, grow
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.problem import Problem
 from sarsparse.errors import InputError
-
-PAGE = 4096  # bytes
 
 
 def beam_search(problem: Problem, beam: int, depth: int) -> Mixture:
@@ -37,9 +32,9 @@ def beam_search(problem: Problem, beam: int, depth: int) -> Mixture:
 def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Supports and scores to at most `limit` levels. A lazy problem gains the rows of H that they use."""
     (channels, atoms), dtype = problem.drive.shape, problem.drive.dtype
-    capacity = 1 + beam * limit
+    matrices, capacity = len(problem.scale), 1 + beam * limit
     if len(problem.matrix):
-        problem.rows = _aligned((channels, 2 * min(capacity, atoms), atoms), dtype, 1)
+        problem.rows = aligned((matrices, 2 * min(capacity, atoms), atoms), dtype, 1)
         problem.slot = np.full(atoms, -1)
     tree = Tree(
         rows=problem.rows,
@@ -54,24 +49,16 @@ def grow_tree(problem: Problem, beam: int, depth: int, limit: int) -> tuple[np.n
         lineage=np.empty((capacity, limit), int),
         scores=np.zeros(capacity),
         keys=np.zeros(capacity, int),
-        basis=_aligned((channels, capacity, atoms), dtype, 2),
-        reciprocal=np.empty((channels, capacity)),
-        residual=_aligned((2, beam, channels, atoms), dtype, 3),
-        pivot=_aligned((2, beam, channels, atoms), np.dtype(float), 4),
+        basis=aligned((matrices, capacity, atoms), dtype, 2),
+        reciprocal=np.empty((matrices, capacity)),
+        residual=aligned((2, beam, channels, atoms), dtype, 3),
+        pivot=aligned((2, beam, matrices, atoms), np.dtype(float), 4),
+        energy=aligned((2, beam, matrices, atoms), np.dtype(float), 5),
         shortlist=np.zeros((beam, 3), int),
         bound=np.empty((2, atoms)),
         weights=np.empty(limit, dtype),
     )
     tree.residual[0, 0], tree.pivot[0, 0] = problem.drive, 1.0
+    tree.energy[0, 0] = problem.energy(problem.drive)
     nodes = grow(tree, depth)
     return tree.paths[:nodes], tree.scores[:nodes]
-
-
-def _aligned(shape: tuple[int, ...], dtype: Any, eighths: int) -> np.ndarray:
-    """An empty array that starts so many eighths into a page.
-
-    Vector loops stall on rows that straddle cache lines, or that lie nearly whole pages apart.
-    """
-    memory: Any = np.empty(math.prod(shape) * dtype.itemsize + PAGE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    return np.ndarray(shape, dtype, memory, (eighths * PAGE // 8 - address) % PAGE)

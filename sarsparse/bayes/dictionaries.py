@@ -12,6 +12,7 @@ from sarsparse.errors import InputError
 
 EXACT_NORMS_LIMIT = 2048  # products that exact column norms may cost
 NORM_PROBES = 64
+ADJOINT_TOLERANCE = 1e-3  # relative error, which leaves room for fast transforms in single precision
 
 
 class Dense:
@@ -20,19 +21,33 @@ class Dense:
     def __init__(self, matrix: Any) -> None:
         self.matrix, self.shape, self.dtype = matrix, matrix.shape, matrix.dtype
 
-    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """AᴴA x, for the x that is `values` at `columns` and zero elsewhere."""
-        return self.adjoint(self.matrix[:, columns] @ values)
+    def forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A x, for the x that is `values` at `columns` and zero elsewhere.
+
+        This and the next two take one vector, or several as rows.
+        """
+        return values @ self.matrix[:, columns].T
 
     def adjoint(self, samples: np.ndarray) -> np.ndarray:
-        return (samples.conj() @ self.matrix).conj()
+        return np.ascontiguousarray((samples.conj() @ self.matrix).conj())
+
+    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """AᴴA x, for the same x."""
+        return self.adjoint(self.forward(columns, values))
 
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """That block of AᴴA."""
-        left = self.matrix[:, rows].conj().T
+        left = self._columns(rows)
         if 4 * len(columns) > self.shape[1]:  # cheaper than copying so many columns
-            return (left @ self.matrix)[:, columns]
-        return left @ self.matrix[:, columns]
+            block = left.conj().T @ self.matrix
+            return block if np.array_equal(columns, np.arange(self.shape[1])) else block[:, columns]
+        return left.conj().T @ self._columns(columns)
+
+    def exact_energies(self, columns: np.ndarray) -> np.ndarray:
+        return self.energies()[columns]
+
+    def _columns(self, columns: np.ndarray) -> Any:
+        return self.matrix.take(columns, axis=1)
 
     def energies(self) -> np.ndarray:
         """The squared norm of each column."""
@@ -51,6 +66,9 @@ class Sparse(Dense):
     def energies(self) -> np.ndarray:
         return (abs(self.matrix) ** 2).sum(axis=0)
 
+    def _columns(self, columns: np.ndarray) -> Any:
+        return self.matrix[:, columns]
+
 
 class Implicit:
     """A linear operator, with its optional hooks `gram`, `gram_product` and `column_norms`."""
@@ -58,14 +76,34 @@ class Implicit:
     def __init__(self, source: Any) -> None:
         self.source, self.operator = source, aslinearoperator(source)
         self.shape, self.dtype = self.operator.shape, np.result_type(self.operator.dtype, float)
+        self.estimated = not hasattr(source, "column_norms") and min(self.shape) > EXACT_NORMS_LIMIT
+        self._measured: dict[int, float] = {}
 
     def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         if hasattr(self.source, "gram_product"):
             return self._hook("gram_product", self.shape[1:], columns, values)
-        return self.adjoint(self._forward(columns, values))
+        return self.adjoint(self.forward(columns, values))
 
     def adjoint(self, samples: np.ndarray) -> np.ndarray:
-        return self._apply(self.operator.rmatvec, samples)
+        try:
+            return self._apply(self.operator.rmatvec, samples)
+        except NotImplementedError:
+            raise InputError("A has no adjoint: give it rmatvec") from None
+
+    def check_adjoint(self, samples: np.ndarray, correlation: np.ndarray, energies: np.ndarray) -> None:
+        """⟨A x, y⟩ must equal ⟨x, Aᴴy⟩ for a random x. `correlation` is what `rmatvec` made of `samples`."""
+        x = np.random.default_rng(0).random(self.shape[1]) - 0.5
+        x /= np.sqrt(np.where(energies > 0, energies, 1.0))
+        image, terms = self._apply(self.operator.matvec, x), x * correlation
+        rounding = ADJOINT_TOLERANCE**2 * np.linalg.norm(image) * np.linalg.norm(samples)
+        if (
+            not abs(np.vdot(image, samples) - terms.sum())
+            <= ADJOINT_TOLERANCE * np.linalg.norm(terms) + rounding
+        ):
+            raise InputError(
+                "A.rmatvec is not the adjoint of A.matvec: ⟨A x, y⟩ and ⟨x, Aᴴy⟩ differ. Look for a missing "
+                "scale or conjugate, or for an inverse in place of the adjoint"
+            )
 
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if hasattr(self.source, "gram"):
@@ -82,7 +120,7 @@ class Implicit:
         if hasattr(self.source, "column_norms"):
             return np.abs(self._hook("column_norms", (count,))) ** 2
         if count <= min(samples, EXACT_NORMS_LIMIT):
-            return np.array([np.linalg.norm(self._forward(n, np.ones(()))) ** 2 for n in np.arange(count)])
+            return self.exact_energies(np.arange(count))
         if samples <= EXACT_NORMS_LIMIT:
             probes = (np.eye(1, samples, m)[0] for m in range(samples))
         else:
@@ -90,13 +128,23 @@ class Implicit:
             probes = (rng.standard_normal(samples) / np.sqrt(NORM_PROBES) for _ in range(NORM_PROBES))
         return sum((np.abs(self.adjoint(probe)) ** 2 for probe in probes), np.zeros(count))
 
+    def exact_energies(self, columns: np.ndarray) -> np.ndarray:
+        """Each costs a product, or a call of the hook `gram`, the first time."""
+        for column in set(columns.tolist()) - self._measured.keys():
+            own = np.array([column])
+            if hasattr(self.source, "gram"):
+                self._measured[column] = self.gram(own, own).real.item()
+            else:
+                self._measured[column] = float(np.linalg.norm(self.forward(own, np.ones(1))) ** 2)
+        return np.array([self._measured[column] for column in columns.tolist()])
+
     def _hook(self, name: str, shape: tuple[int, ...], *arguments: np.ndarray) -> np.ndarray:
         result = numbers(getattr(self.source, name)(*arguments), f"A.{name}")
         if result.shape != shape:
             raise InputError(f"A.{name} gave shape {result.shape}, where {shape} was needed")
         return result
 
-    def _forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def forward(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
         x = np.zeros(self.shape[1], np.result_type(self.dtype, values))
         x[columns] = values
         return self._apply(self.operator.matvec, x)
@@ -104,7 +152,12 @@ class Implicit:
     def _apply(self, product: Any, vector: np.ndarray) -> np.ndarray:
         if self.dtype.kind == "f" and vector.dtype.kind == "c":  # a real operator may drop imaginary parts
             return self._apply(product, vector.real.copy()) + 1j * self._apply(product, vector.imag.copy())
-        return np.asarray(product(vector.astype(self.dtype, copy=False)), self.dtype)
+        result = np.asarray(product(vector.astype(self.dtype, copy=False)))
+        if self.dtype.kind == "f" and result.dtype.kind == "c":
+            if np.abs(result.imag).max() > ADJOINT_TOLERANCE * np.abs(result.real).max():
+                raise InputError("A gives complex values, but its dtype is real")
+            result = result.real
+        return result.astype(self.dtype, copy=False)
 
 
 Dictionary = Dense | Implicit

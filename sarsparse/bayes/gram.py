@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sarsparse.bayes.beam import beam_search
-from sarsparse.bayes.checks import bounded, indices, numbers, whole
+from sarsparse.bayes.checks import VARIANCES, bounded, check_gram, indices, numbers, whole
 from sarsparse.bayes.data import Data
 from sarsparse.bayes.metric import Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
@@ -52,8 +52,7 @@ def fbmp_gram(
         raise InputError(
             f"gram must be (C, N, N) and correlation (C, N), not {gram.shape} and {correlation.shape}"
         )
-    if np.abs(gram - gram.conj().mT).max(initial=0) > 1e-4 * gram.real.max(initial=0):
-        raise InputError("gram must be Hermitian and positive semidefinite")
+    check_gram(gram, "gram")
     channels, count = correlation.shape
     data = Data(
         gram=lambda rows, columns: gram[:, rows[:, None], columns],
@@ -62,11 +61,12 @@ def fbmp_gram(
         energy=np.zeros(channels),
         samples=np.zeros(channels, int),
         single=False,
+        zero=np.zeros(0, int),
     )
     prior = Prior(
         log_odds=bounded(log_odds, "log_odds", count),
-        signal_var=np.tile(bounded(signal_var, "signal_var", count, 0), (channels, 1)),
-        noise_var=bounded(noise_var, "noise_var", channels, 0) * np.ones(channels),
+        signal_var=np.tile(bounded(signal_var, "signal_var", count, *VARIANCES), (channels, 1)),
+        noise_var=bounded(noise_var, "noise_var", channels, *VARIANCES) * np.ones(channels),
         means=np.zeros(1),
     )
     hypotheses, draws = whole(hypotheses, "hypotheses", 1), 0 if draws == 0 else whole(draws, "draws", 8)

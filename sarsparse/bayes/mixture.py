@@ -27,6 +27,7 @@ class Mixture:
     coverage: float = 1.0  # the probability of the scored supports together
     sampled_inclusion: np.ndarray | None = None  # (n,), if there are draws
     doubts: tuple[str, ...] = ()
+    rivalry: float = 0.0  # the atoms of pools that the draws have visited, for each member of a pool
 
     @classmethod
     def over(cls, problem: Problem, supports: np.ndarray, scores: np.ndarray | None = None) -> "Mixture":
@@ -46,11 +47,20 @@ class Mixture:
         weights = self.weights.repeat(self.supports.shape[1])
         return np.bincount(self.supports.ravel() + 1, weights, len(self.problem.bias) + 1)[1:]
 
+    def column_inclusion(self, count: int) -> np.ndarray:
+        """(count,) probability of each of the user's columns."""
+        return np.bincount(self.problem.columns, self.inclusion, count)
+
     @property
     def best(self) -> np.ndarray:
         """The atoms of the most probable support."""
         atoms = self.supports[self.scores.argmax()]
         return atoms[atoms >= 0]
+
+    @property
+    def log_total(self) -> float:
+        """ln Σ exp(score) over all supports, listed or not."""
+        return float(np.logaddexp.reduce(self.scores) - np.log(max(self.coverage, 1e-300)))
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -73,6 +83,6 @@ class Mixture:
         weights, supports, _ = self.components
         total = np.zeros((len(values), length), values.dtype)
         columns = self.problem.columns.take(supports).ravel()
-        for c in range(len(values)):
-            np.add.at(total[c], columns, (values[c] * weights[:, None]).ravel())
+        for row, weighted in zip(total, values * weights[:, None], strict=True):
+            np.add.at(row, columns, weighted.ravel())
         return total

@@ -1,6 +1,7 @@
 """A second opinion by expectation propagation, which weighs all columns at once where greed goes astray."""
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs, solve_triangular
 from scipy.special import expit
 
 from sarsparse.bayes.data import Data
@@ -8,7 +9,7 @@ from sarsparse.bayes.prior import Prior, of_columns
 
 ITERATIONS = 30
 STEP = 0.5
-MOST_WORK = 2**30  # C n³, for each iteration's inverse
+MOST_WORK = 2**30  # C n³, which bounds that of each iteration
 
 
 def likely_columns(data: Data, prior: Prior, columns: np.ndarray, gram: np.ndarray) -> np.ndarray:
@@ -16,24 +17,44 @@ def likely_columns(data: Data, prior: Prior, columns: np.ndarray, gram: np.ndarr
 
     Each coefficient's prior is replaced by a Gaussian site, fitted to match its posterior moments.
     """
-    variance = of_columns(prior.signal_var, columns)
-    drive = data.correlation[:, columns] / prior.noise_var[:, None]
-    coupling, diagonal = gram / prior.noise_var[:, None, None], np.eye(len(columns))
-    precision = np.ones(drive.shape) / (of_columns(prior.p_active, columns) * variance)
-    shift = np.zeros_like(drive)
+    variance, log_odds = of_columns(prior.signal_var, columns), of_columns(prior.log_odds, columns)
+    root, measured = _square_root(data, prior, columns, gram)
+    precision = np.ones((data.channels, len(columns))) / (np.maximum(expit(log_odds), 1e-12) * variance)
+    centre = np.zeros(precision.shape, root.dtype)
     for _ in range(ITERATIONS):
-        covariance = np.linalg.inv(coupling + precision[:, None] * diagonal)
-        spread = covariance.diagonal(axis1=1, axis2=2).real
-        cavity = np.maximum(1 / spread - precision, 0)
-        pull = (covariance @ (drive + shift)[..., None])[..., 0] / spread - shift
+        # What the data and the other sites say of each coefficient: a precision, and its product with a mean.
+        covariance = (root / precision[:, None]) @ root.conj().mT + np.eye(root.shape[1])
+        solved = np.linalg.inv(covariance) @ root
+        information = (root.conj() * solved).real.sum(axis=1)
+        unexplained = np.maximum(1 - information / precision, 1e-14)
+        cavity = information / unexplained
+        pull = cavity * centre + np.vecmat(measured - np.matvec(root, centre), solved).conj() / unexplained
 
         width = 1 / (cavity + 1 / variance)
         evidence = data.half * (np.abs(pull) ** 2 * width + np.log(width / variance)).sum(axis=0)
-        active = np.maximum(expit(of_columns(prior.log_odds, columns) + evidence), 1e-6)
+        active = np.maximum(expit(log_odds + evidence), 1e-6)
         tilted = active * (width + (1 - active) * np.abs(pull * width) ** 2)
         site = np.maximum(1 / tilted - cavity, 0.1 / variance)
         # Damped as a variance and a mean, since precisions span many decades.
-        centre = (1 - STEP) * shift / precision + STEP * (active * width * (site + cavity) - 1) * pull / site
+        centre = (1 - STEP) * centre + STEP * (active * width * (site + cavity) - 1) * pull / site
         precision = 1 / ((1 - STEP) / precision + STEP / site)
-        shift = centre * precision
     return active > 0.5
+
+
+def _square_root(
+    data: Data, prior: Prior, columns: np.ndarray, gram: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """B (C, R, n) and z (C, R), with BᴴB = AᴴA/σ² and Bᴴz = Aᴴy/σ². The rank R is often far below n."""
+    norms = np.sqrt(data.exact_energy(columns))
+    unit = (gram / norms[:, :, None] / norms[:, None]).astype(data.correlation.dtype, copy=False)
+    factors = [get_lapack_funcs("pstrf", [matrix])(matrix, tol=1e-12)[:3] for matrix in unit]
+    root = np.zeros((data.channels, max(rank for *_, rank in factors), len(columns)), unit.dtype)
+    measured = np.zeros(root.shape[:2], unit.dtype)
+    for c, deviation in enumerate(np.sqrt(prior.noise_var)):
+        upper, pivots, rank = factors[c % len(factors)]
+        order = pivots - 1
+        upper = np.triu(upper[:rank]) * norms[c % len(norms), order]
+        correlation = data.correlation[c, columns[order[:rank]]]
+        root[c][:rank, order] = upper / deviation
+        measured[c, :rank] = solve_triangular(upper[:, :rank], correlation, trans="C") / deviation
+    return root, measured

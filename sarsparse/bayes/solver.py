@@ -1,21 +1,24 @@
 """The outer loops: which columns to search, under which prior."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainccinv
 
 from sarsparse.bayes.beam import beam_search
+from sarsparse.bayes.checks import check_gram
 from sarsparse.bayes.data import Channels, Data
-from sarsparse.bayes.learning import Given, converged, first_guess, maximise
+from sarsparse.bayes.diagnostics import residual_doubts
+from sarsparse.bayes.learning import Estimate, first_guess, maximise
 from sarsparse.bayes.metric import Metric, Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
+from sarsparse.bayes.outsiders import UNLIKELY, Spread, count_outsiders
 from sarsparse.bayes.posterior import Posterior
-from sarsparse.bayes.prior import Prior
+from sarsparse.bayes.prior import Given, Prior
 from sarsparse.bayes.problem import pack
 from sarsparse.bayes.propagation import MOST_WORK, likely_columns
-from sarsparse.bayes.refine import BETTER_MODE, Effort, refine
+from sarsparse.bayes.refine import BETTER_MODE, Effort, refine, wander
+from sarsparse.bayes.relocation import smoothed_inclusion
 from sarsparse.bayes.screening import Screen
 from sarsparse.errors import InputError
 
@@ -27,6 +30,8 @@ EM_STEPS = 30
 GREEDY_LIMIT = 0.25  # active columns per sample, beyond which all chains can share one wrong mode
 INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
 FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
+WIDE_EFFORT = Effort(hypotheses=64, least_draws=80, most_draws=640)  # where passes are dearer:
+WIDE = 256  # from this many columns
 UNREFINED = "the tree search alone leaves out rival supports"
 
 
@@ -52,47 +57,56 @@ class Solver:
         if models is None and self._entries(self.data.count) > WHOLE_ENTRIES:
             return self._solve_screened()
         self._work_on(np.arange(self.data.count) if models is None else np.concatenate(models))
-        return Posterior(*self._conclude(self._first_prior(), None))
+        metric, mixture, doubts = self._conclude(self._first_guess(), None)
+        spread = Spread(mixture, smoothed_inclusion(metric, mixture), mixture.log_total, [])
+        return Posterior(metric, mixture, doubts, spread)
 
     def _solve_screened(self) -> Posterior:
         """Renew the working set until what the residual proposes no longer changes the best support."""
-        screen, mixture = Screen(self.channels, self.data), None
+        screen, mixture = Screen(self.channels, self.data, self.given.never), None
         self._work_on(self._select(screen.propose(least=32 + (self.rule.size or 0)), None))
         for round_number in range(1, ROUNDS + 1):
-            prior = self._first_prior()
-            mixture = self._explore(prior, mixture)
+            estimate = self._first_guess()
+            metric = self._interim_metric(estimate)
+            mixture = self._search(metric, INTERIM_EFFORT, mixture)
             settled = round_number > 1 and set(mixture.problem.columns[mixture.best]) == set(screen.members)
             if settled or round_number == ROUNDS:
                 break
-            screen.update(prior, mixture)
+            screen.update(metric, mixture)
             self._work_on(self._select(screen.propose(least=32), mixture))
 
-        metric, mixture, doubts = self._conclude(prior, mixture)
-        unsearched = float(np.delete(screen.chances, self.columns).sum()) if self.rule.size is None else 0.0
+        metric, mixture, doubts = self._conclude(estimate, mixture)
         if not settled:
             doubts.append("the working set of columns had not settled when the search stopped")
-        if unsearched > 0.5:
-            doubts.append(
-                f"about {unsearched:.1f} active columns are expected among those too faint to search"
-            )
-        return Posterior(metric, replace(mixture, coverage=mixture.coverage * np.exp(-unsearched)), doubts)
+        if not (mixture.sampled and self.rule.criterion == "map"):
+            if screen.chances.sum() - screen.chances[self.columns].sum() > 0.5:
+                doubts.append("plausible columns lie outside the working set, and are not counted")
+            return Posterior(metric, mixture, doubts)
+        screen.update(metric, mixture)
+        rng = np.random.default_rng(self.seed)
+        spread = count_outsiders(metric, mixture, screen, FINAL_EFFORT, self._most_columns // 2, rng)
+        return Posterior(metric, mixture, doubts, spread)
 
-    def _conclude(self, prior: Prior, mixture: Mixture | None) -> tuple[Metric, Mixture, list[str]]:
-        """Learn what was not given, from a prior and perhaps its posterior; then search in earnest."""
-        for step in range(0 if self.given.prior else EM_STEPS):
+    def _conclude(
+        self, estimate: Estimate | None, mixture: Mixture | None
+    ) -> tuple[Metric, Mixture, list[str]]:
+        """Learn what was not given, from an estimate and perhaps its posterior; then search in earnest."""
+        for step in range(EM_STEPS if estimate else 0):
+            metric = self._interim_metric(estimate)
             if step or mixture is None:
-                mixture = self._explore(prior, mixture)
-            old, prior = prior, maximise(self.given, self.data, prior, mixture)
-            if converged(old, prior):
+                mixture = self._follow(metric, mixture)
+            old, estimate = estimate, maximise(self.given, self.data, metric.prior, mixture)
+            if old and estimate.is_near(old, self.given):
                 break
+        prior = self._prior(estimate)
         metric, bayesian = build_metric(self.data, prior, self.rule), self.rule.criterion == "map"
-        mixture = self._search(metric, FINAL_EFFORT, mixture if bayesian else None)
+        mixture = self._search(metric, self._final_effort, mixture if bayesian else None)
         crowded = len(mixture.best) > GREEDY_LIMIT * self.data.samples.min()
         if bayesian and mixture.sampled and (mixture.doubts or crowded):
             mixture = self._second_opinion(metric, mixture)
         doubts = [] if self.refine or self.rule.models else [UNREFINED]
-        if bayesian and not self._residual_is_noise(prior, mixture):
-            doubts.append("the best support leaves more of y unexplained than noise_var allows")
+        if bayesian:
+            doubts += residual_doubts(self.channels, self.data, prior, mixture)
         return metric, mixture, doubts
 
     def _second_opinion(self, metric: Metric, mixture: Mixture) -> Mixture:
@@ -101,15 +115,15 @@ class Solver:
         if self.rule.size is not None or self.given.means.any() or work > MOST_WORK:
             return mixture
         seed = likely_columns(self.data, metric.prior, self.columns, self.gram)
-        second = refine(mixture.problem, [seed], FINAL_EFFORT, np.random.default_rng(self.seed))
+        second = refine(mixture.problem, [seed], self._final_effort, np.random.default_rng(self.seed))
         return second if second.scores.max() > mixture.scores.max() + BETTER_MODE else mixture
 
-    def _explore(self, prior: Prior, start: Mixture | None) -> Mixture:
-        """A quick posterior for screening and learning, which are Bayesian under any criterion."""
-        metric = build_metric(self.data, prior, self.rule._replace(criterion="map"))
-        return self._search(metric, INTERIM_EFFORT, start)
+    def _interim_metric(self, estimate: Estimate | None) -> Metric:
+        """For screening and learning, which are Bayesian under any criterion."""
+        return build_metric(self.data, self._prior(estimate), self.rule._replace(criterion="map"))
 
     def _search(self, metric: Metric, effort: Effort, start: Mixture | None) -> Mixture:
+        """From a tree, and from the best support of `start`, if any."""
         problem = metric.pose(self.columns, self.gram)
         if self.rule.models is not None:
             masks = np.array([np.isin(self.columns, model) for model in self.rule.models])
@@ -119,32 +133,37 @@ class Solver:
             return tree
         seeds = tree.leaders(effort.hypotheses)
         if start is not None:
-            place = self.columns.searchsorted(start.problem.columns[start.best])
-            seeds.append(problem.mask(place * len(self.given.means) + start.problem.mean_index[start.best]))
+            seeds.append(problem.mask_of(start.problem, start.best))
         return refine(problem, seeds, effort, np.random.default_rng(self.seed))
 
-    def _residual_is_noise(self, prior: Prior, mixture: Mixture) -> bool:
-        """A chi-square test of the best support, with a false alarm rate of one in a million."""
-        data, columns = self.data, mixture.problem.columns[mixture.best]
-        values, place = mixture.problem.amplitudes(mixture.best), self.columns.searchsorted(columns)
-        fitted = (self.gram[:, place[:, None], place] @ values[..., None])[..., 0]
-        misfit = data.half * (data.misfit(columns, values, fitted) / prior.noise_var).sum()
-        return bool(misfit < gammainccinv(data.half * data.samples.sum(), 1e-6))
+    def _follow(self, metric: Metric, start: Mixture | None) -> Mixture:
+        """The posterior for one step of learning. After the first, the prior has changed only a little."""
+        if start is None or not self.refine or self.rule.models is not None:
+            return self._search(metric, INTERIM_EFFORT, start)
+        problem = metric.pose(self.columns, self.gram)
+        return wander(
+            problem, problem.mask(start.best), INTERIM_EFFORT.most_draws, np.random.default_rng(self.seed)
+        )
 
-    def _first_prior(self) -> Prior:
-        return self.given.prior or first_guess(self.given, self.data, self.columns, self.gram)
+    def _first_guess(self) -> Estimate | None:
+        """None, if nothing is left to learn."""
+        return None if self.given.prior else first_guess(self.given, self.data, self.columns, self.gram)
+
+    def _prior(self, estimate: Estimate | None) -> Prior:
+        prior = estimate.prior(self.given, self.data) if estimate else self.given.prior
+        assert prior is not None
+        return prior
 
     def _select(self, proposal: np.ndarray, mixture: Mixture | None) -> np.ndarray:
-        """The columns in use, then the proposal, then the rest of the working set, while there is room."""
-        used = (
-            np.unique(mixture.problem.columns[mixture.supports[mixture.supports >= 0]])
-            if mixture
-            else proposal[:0]
-        )
+        """The columns in use, then the proposal, then others that were plausible, while there is room."""
+        used = plausible = proposal[:0]
+        if mixture:
+            used = np.unique(mixture.problem.columns[mixture.supports[mixture.supports >= 0]])
+            plausible = mixture.problem.columns[mixture.inclusion > UNLIKELY]
         members = len(mixture.best) if mixture else self.rule.size or 0
-        room = min(max(WORKING_SET, 8 * members), math.isqrt(MOST_ENTRIES // self._entries(1)))
-        wanted = dict.fromkeys(np.concatenate([used, proposal, self.columns]).tolist())
-        return np.array(list(wanted)[: max(room, len(used), members, 32)])
+        room = min(max(WORKING_SET, 8 * members), self._most_columns)
+        wanted = dict.fromkeys(np.concatenate([self.given.always, used, proposal, plausible]).tolist())
+        return np.array(list(wanted)[: max(room, len(used), members, 32 + len(self.given.always))])
 
     def _work_on(self, columns: np.ndarray) -> None:
         """Make these the sorted working set, computing only the new rows of its Gram matrix."""
@@ -152,7 +171,8 @@ class Solver:
         if (entries := self._entries(len(columns))) > MOST_ENTRIES:
             raise InputError(
                 f"searching {len(columns)} columns of A together needs {entries:.3g} Gram entries, and the "
-                f"limit is {MOST_ENTRIES:.3g}: give fewer vectors in y, means or models"
+                f"limit is {MOST_ENTRIES:.3g}: give fewer vectors in y, means or models, or let the "
+                "vectors share their variances (shared=True)"
             )
         _, old, was = np.intersect1d(columns, self.columns, return_indices=True)
         new = np.delete(np.arange(len(columns)), old)
@@ -161,7 +181,18 @@ class Solver:
             gram = np.empty((len(rows), len(columns), len(columns)), rows.dtype)
             gram[:, old[:, None], old], gram[:, new] = self.gram[:, was[:, None], was], rows
             gram[:, old[:, None], new] = rows[:, :, old].conj().mT
+        if self.channels.hooked and not len(self.columns):  # the first working set is a fair test
+            check_gram(gram, "what A.gram gives")
         self.columns, self.gram = columns, gram
 
+    @property
+    def _final_effort(self) -> Effort:
+        return WIDE_EFFORT if len(self.columns) > WIDE else FINAL_EFFORT
+
+    @property
+    def _most_columns(self) -> int:
+        return math.isqrt(MOST_ENTRIES // self._entries(1))
+
     def _entries(self, columns: int) -> int:
-        return self.data.channels * (columns * len(self.given.means)) ** 2
+        matrices = 1 if len(self.channels.dictionaries) == 1 and self.given.alike else self.data.channels
+        return matrices * (columns * len(self.given.means)) ** 2

@@ -1,76 +1,82 @@
 """One support that moves: it scores its neighbours, and takes Gibbs steps among them."""
 
+import bisect
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from sarsparse.bayes import _sweep
+from sarsparse.bayes import _gibbs, _sweep
+from sarsparse.bayes._algebra import aligned
+from sarsparse.bayes._sweep import Anchor
 from sarsparse.bayes.clusters import find_clusters
 from sarsparse.bayes.problem import Problem
 
-WEAR_LIMIT = 1e6  # Σ 1/pivot at which the swept matrix is rebuilt
 LEAST_ANCHOR = 64  # atoms in a support from which it pays to sweep all of H on it
 
 
-class Anchor(NamedTuple):
-    """A support on which H and b have been swept in full."""
+class Draws(NamedTuple):
+    """Supports that a walker has stood on."""
 
-    support: np.ndarray  # (n,) bool
-    matrix: np.ndarray  # (C, n, n) T
-    residual: np.ndarray  # (C, n) r
-    score: float
+    scores: np.ndarray  # (S,)
+    supports: np.ndarray  # (S, n) bool
+    inclusion: np.ndarray  # (n,) `Walker.inclusion`, summed over some of them
 
 
-def _anchor_near(problem: Problem, support: np.ndarray) -> Anchor:
-    """At the support if it is large, and otherwise at the empty one, which costs nothing."""
-    if np.count_nonzero(support) < LEAST_ANCHOR:
-        return Anchor(np.zeros_like(support), problem.rows, problem.drive, 0.0)
-    inside, outside = np.flatnonzero(support), np.flatnonzero(~support)
-    matrix, residual = problem.rows.copy(), problem.drive.copy()
-    score = problem.bias[inside].sum()
-    for T, r in zip(matrix, residual, strict=True):
-        block, cross = T[np.ix_(inside, inside)], T[np.ix_(inside, outside)]
-        inverse = np.linalg.inv(block)
-        solved, mean = inverse @ cross, inverse @ r[inside]
-        score += problem.half * (np.vdot(r[inside], mean).real - problem.occam * np.linalg.slogdet(block)[1])
-        T[np.ix_(inside, inside)], T[np.ix_(inside, outside)] = -inverse, solved
-        T[np.ix_(outside, inside)] = solved.conj().T
-        T[np.ix_(outside, outside)] -= cross.conj().T @ solved
-        r[inside], r[outside] = mean, r[outside] - mean @ cross.conj()
-    return Anchor(support, matrix, residual, score)
+def _anchor_near(problem: Problem, support: np.ndarray, passes: int) -> Anchor:
+    """At the support if so many passes repay that, and otherwise at the empty one, which costs nothing."""
+    size = np.count_nonzero(support)
+    if size < LEAST_ANCHOR and size * passes <= 2 * len(support):
+        return Anchor(np.zeros_like(support), problem.rows, problem.drive, np.ones(problem.scale.shape), 0.0)
+    inside = np.flatnonzero(support)
+    whitened, solved, inverse, mean, residual = problem.sweep(inside)
+    matrix = np.matmul(whitened.conj().mT.copy(), whitened, out=aligned(problem.rows.shape, solved.dtype, 0))
+    np.subtract(problem.rows, matrix, out=matrix)
+    solved[:, :, inside], residual[:, inside] = -inverse, mean
+    matrix[:, :, inside], matrix[:, inside] = solved.conj().mT, solved
+    score = float(problem.fit(inside[None]).score[0])
+    return Anchor(support.copy(), matrix, residual, matrix.diagonal(0, 1, 2).real.copy(), score)
 
 
 class Walker:
-    """Supports are (n,) bool masks here. Clusters are fixed around the starting support."""
+    """Supports are (n,) bool masks here. Clusters are fixed around the starting support.
 
-    def __init__(self, problem: Problem, start: np.ndarray) -> None:
-        count, side = len(start), _sweep.LARGEST_CLUSTER + 1
-        self.problem, self._anchor = problem, _anchor_near(problem, start)
+    `passes` is about how many Gibbs passes it will make.
+    """
+
+    def __init__(self, problem: Problem, start: np.ndarray, passes: int = 0) -> None:
+        count, side, dtype = len(start), _sweep.LARGEST_CLUSTER + 1, problem.drive.dtype
+        self.problem = problem
         self._state = _sweep.State(
-            anchor=self._anchor.matrix,
+            anchor=_anchor_near(problem, start, passes),
             bias=problem.bias,
             half=problem.half,
             occam=problem.occam,
             fixed_size=problem.size is not None,
-            swept=np.empty_like(problem.rows),
-            residual=np.empty_like(problem.drive),
-            pivot=np.empty(problem.drive.shape),
+            sharing=problem.sharing,
+            swept=aligned(problem.rows.shape, dtype, 2),
+            residual=aligned(problem.drive.shape, dtype, 4),
+            pivot=aligned(problem.scale.shape, np.dtype(float), 6),
             active=np.empty(count, bool),
             moved=np.empty(count, int),
             place=np.empty(count, int),
             distance=np.zeros(1, int),
             tally=np.array([0.0, np.inf, 0.0]),
+            random=np.zeros(1, np.uint64),
             counting=np.arange(count),
-            weights=np.empty(count, problem.drive.dtype),
+            weights=np.empty(count, dtype),
+            energy=np.empty(count),
+            lone=np.empty((3, count)),
+            members=np.empty(count, int),
             chances=np.empty(count + 2**_sweep.LARGEST_CLUSTER),
             stack=np.empty((5, side), int),
-            local=np.empty((side, len(problem.drive), side, side), problem.drive.dtype),
+            local=np.empty((side, len(problem.rows), side, side + problem.sharing), dtype),
         )
         self.move_to(start)
         self.clusters = find_clusters(problem, self._shortfall())
-        self._gains = np.empty(self.clusters.tables[-1])
+        self.pools = np.split(self.clusters.pooled, self.clusters.pool_edges[1:])[:-1]
+        self._lists = [array.tolist() for array in self.clusters[:3]]  # quicker to index one by one
+        self._gains = np.zeros(self.clusters.tables[-1])
 
     @property
     def support(self) -> np.ndarray:
@@ -81,59 +87,53 @@ class Walker:
         return float(self._state.tally[0])
 
     def move_to(self, support: np.ndarray) -> None:
-        """Rounding errors compound from flip to flip, so every so often this starts afresh."""
-        state, anchor = self._state, self._anchor
-        if state.tally[1] > WEAR_LIMIT or state.tally[2] > 4 * state.distance[0] + 16:
-            state.residual[:], state.pivot[:] = anchor.residual, anchor.matrix.diagonal(0, 1, 2).real
-            state.active[:], state.place[:], state.distance[:] = anchor.support, -1, 0
-            state.tally[:] = anchor.score, 0.0, 0.0
-        changes = (state.active != support).nonzero()[0]
-        if len(changes):
-            _sweep.flip(state, changes[support[changes].argsort(kind="stable")])
+        _sweep.move_to(self._state, support)
 
-    def step(self, rng: np.random.Generator | None) -> None:
-        """One Gibbs pass: every cluster anew, then every member of a pool anywhere in that pool.
+    def walk(self, passes: int, rng: np.random.Generator | None, floor: float = -np.inf) -> Draws:
+        """Gibbs passes: every cluster anew, then every member of a pool anywhere in that pool.
 
-        Without `rng`, each choice is the likeliest.
+        Without `rng`, each choice is the likeliest. Inclusion is summed over draws scoring below `floor`.
         """
-        uniforms = rng.random if rng else partial(np.full, fill_value=_sweep.GREEDY)
-        self.move_to(self.support)
-        self._visit(_sweep.DRAW, uniforms(len(self.clusters.edges)), self._state.active)
-        for pool in self.clusters.pools:
-            members = pool[self._state.active[pool]]
-            if rng:
-                rng.shuffle(members)
-            _sweep.redraw_members(self._state, members, pool, uniforms(len(members)))
+        count, action = len(self.problem.bias), _gibbs.DRAW if rng else _gibbs.CLIMB
+        if rng:
+            self._state.random[0] = rng.bit_generator.random_raw()
+        draws = Draws(np.empty(passes), np.empty((passes, count), bool), np.zeros(count))
+        _gibbs.run_chain(self._state, self.clusters, action, floor, self._gains, draws)
+        return draws
 
     def inclusion(self) -> np.ndarray:
         """Each atom's probability, given the present state of the atoms outside its cluster."""
-        return self._visit(_sweep.LOOK, np.empty(0), self._state.active)[1]
+        return self._visit(_gibbs.LOOK, self._state.active)[1]
 
     def log_chance_of(self, target: np.ndarray) -> float:
         """ln Pr(one pass over the clusters leads from here to `target`). Moves the walker."""
-        return self._visit(_sweep.FORCE, np.empty(0), target)[0]
+        return self._visit(_gibbs.FORCE, target)[0]
 
-    def look_around(self, limit: int) -> tuple[np.ndarray, Iterator[tuple[float, np.ndarray]]]:
-        """`inclusion()`, and the best `limit` supports one move away with their scores, best first."""
+    def look_around(
+        self, limit: int, floor: float = -np.inf
+    ) -> tuple[np.ndarray, Iterator[tuple[float, np.ndarray]]]:
+        """`inclusion()`, and the best `limit` supports one move away that score over `floor`, best first."""
         inclusion, support = self.inclusion(), self.support
-        swaps = [self._swap_gains(pool[support[pool]], pool).ravel() for pool in self.clusters.pools]
+        swaps = [self._swap_gains(pool[support[pool]], pool).ravel() for pool in self.pools]
         scores = self.score + np.concatenate([self._gains, *swaps])
         scores[self.clusters.tables[:-1]] = -np.inf  # the moves that flip nothing
-        best = np.argpartition(-scores, limit)[:limit] if len(scores) > limit else np.arange(len(scores))
-        best = best[np.argsort(-scores[best], kind="stable")]
-        ranked = zip(scores[best].tolist(), best.tolist(), strict=True)
-        return inclusion, ((score, self._after(support, move)) for score, move in ranked if score > -np.inf)
+        moves = (scores > floor).nonzero()[0]
+        if len(moves) > limit:
+            moves = moves[scores[moves].argpartition(-limit)[-limit:]]
+        moves = moves[(-scores[moves]).argsort(kind="stable")]
+        ranked = zip(scores[moves].tolist(), moves.tolist(), strict=True)
+        return inclusion, ((score, self._after(support, move)) for score, move in ranked)
 
     def _after(self, support: np.ndarray, move: int) -> np.ndarray:
         """Moves are numbered through the clusters' tables, and then through each pool's swaps."""
-        atoms, edges, tables, pools = self.clusters
+        atoms, edges, tables = self._lists
         if move < tables[-1]:
-            k = tables.searchsorted(move, side="right") - 1
-            flips = int(move - tables[k])
+            k = bisect.bisect_right(tables, move) - 1
+            flips = move - tables[k]
             flipped = [atoms[edges[k] + i] for i in range(flips.bit_length()) if flips >> i & 1]
         else:
             move -= tables[-1]
-            for pool in pools:
+            for pool in self.pools:
                 members = pool[support[pool]]
                 if move < len(members) * len(pool):
                     break
@@ -144,11 +144,11 @@ class Walker:
             support[atom] = not support[atom]
         return support
 
-    def _visit(self, action: int, uniforms: np.ndarray, target: np.ndarray) -> tuple[float, np.ndarray]:
-        atoms, edges, _, _ = self.clusters
-        inclusion = np.empty(len(atoms))
-        arguments = (atoms, edges, action, uniforms, target, self._gains, inclusion)
-        return _sweep.visit_clusters(self._state, *arguments), inclusion
+    def _visit(self, action: int, target: np.ndarray) -> tuple[float, np.ndarray]:
+        inclusion = np.empty(len(target))
+        return _gibbs.visit_clusters(
+            self._state, self.clusters, action, target, self._gains, inclusion
+        ), inclusion
 
     def _swap_gains(self, members: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         gains = np.empty((len(members), len(rivals)))
@@ -158,10 +158,6 @@ class Walker:
     def _shortfall(self) -> np.ndarray:
         """The least score that is lost by bringing each atom in, by addition or by a swap."""
         state = self._state
-        pivot = np.maximum(state.pivot, np.finfo(float).eps)
-        added = state.bias + state.half * (
-            np.abs(state.residual) ** 2 / pivot - state.occam * np.log(pivot)
-        ).sum(0)
-        added[(state.pivot <= 0).any(axis=0)] = -np.inf
+        added = self.problem.gains(state.residual, state.pivot)
         swapped = self._swap_gains(np.flatnonzero(state.active), state.counting).max(axis=0, initial=-np.inf)
         return np.where(state.active, 0.0, np.maximum(-np.maximum(added, swapped), 0.0))

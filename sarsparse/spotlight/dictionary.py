@@ -89,7 +89,9 @@ class _Columns:
         nx, ny, nz = self.shape
         transform = LatticeTransform(self.phases, (nx, 2 * ny - 1, 2 * nz - 1), self.tolerance)
         spread = transform.to_lattice(self.weights**2 * np.exp(-0.5j * (nx - 1) * self.phases[:, 0]))
-        return spread.ravel()[spread[0].size // 2 :]
+        # Single precision, where that loses nothing, halves the memory that each product reads.
+        dtype = np.complex64 if self.tolerance >= 1e-7 else complex
+        return spread.ravel()[spread[0].size // 2 :].astype(dtype, copy=False)
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -108,6 +110,8 @@ class Dictionary(LinearOperator):
     Attributes:
         data: (M,) the samples y that go with this dictionary, with white noise.
     """
+
+    trust_adjoint = True  # so that `fbmp` spends no transform on testing it
 
     def __init__(self, spot: Spotlight, grid: Grid, channel: int, columns: _Columns) -> None:
         self.grid, self.polarization = grid, spot.polarizations[channel]

@@ -115,6 +115,17 @@ def test_an_anchored_walker_keeps_exact_scores(truth, rng):
     walker = Walker(problem, start)
     assert start.sum() >= LEAST_ANCHOR
     for _ in range(5):
-        walker.step(rng)
+        walker.walk(1, rng)
         scores, supports = zip((walker.score, walker.support), *walker.look_around(8)[1], strict=True)
         np.testing.assert_allclose(scores, problem.fit(pack(np.array(supports))).score, atol=1e-8)
+
+
+@pytest.mark.parametrize("units", [1, [1e-2, 1, 1e2]])
+def test_an_indefinite_gram_matrix_is_refused(units):
+    """Every pair of its columns is possible, but not all three."""
+    gram = (1.7 * np.eye(3) - 0.7) * np.outer(units, units)
+    priors = {"log_odds": -9.0, "signal_var": 1e-3, "noise_var": 1.0}
+    with pytest.raises(InputError, match="indefinite"):
+        fbmp_gram(gram[None], np.ones((1, 3)), **priors)
+    with pytest.raises(InputError, match="Hermitian"):
+        fbmp_gram(np.triu(gram)[None], np.ones((1, 3)), **priors)

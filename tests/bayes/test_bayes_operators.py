@@ -123,22 +123,39 @@ GOOD = np.arange(1.0, 13).reshape(3, 4)
     [
         *(
             ("A", A)
-            for A in (GOOD * [1, np.nan, 1, 1], GOOD * [1, 0, 1, 1], GOOD[0], GOOD[:, :0], "text", None)
+            for A in (
+                GOOD * [1, np.nan, 1, 1],
+                GOOD * 1e200,
+                GOOD * 1e-200,
+                GOOD[0],
+                GOOD[:, :0],
+                "text",
+                None,
+            )
         ),
         *(
             ("A", form(GOOD * [1, bad, 1, 1]))
             for form in (scipy.sparse.csr_array, aslinearoperator)
-            for bad in (0, np.nan)
+            for bad in (1e200, np.nan)
         ),
         ("A", [GOOD, GOOD]),
         *(
             ("y", y)
-            for y in ([1, np.inf, 3], [1, 2], np.ones((3, 1, 1)), [], np.ma.masked_equal([1, 2, 3], 2))
+            for y in (
+                [1, np.inf, 3],
+                [1e200] * 3,
+                [1e-200] * 3,
+                [1, 2],
+                np.ones((3, 1, 1)),
+                [],
+                np.ma.masked_equal([1, 2, 3], 2),
+            )
         ),
-        *(("p_active", p) for p in (0, 1.0, -0.1, np.nan, [0.1, 0.2], 0.1j)),
-        *(("signal_var", v) for v in (0.0, np.inf, [1, 1, -1, 1], np.ones((4, 2)))),
+        *(("p_active", p) for p in (1.1, 1.0, -0.1, np.nan, [0.1, 0.2], 0.1j)),
+        *(("signal_var", v) for v in (0.0, np.inf, 1e-320, 1e308, [1, 1, -1, 1], np.ones((4, 2)))),
         *(("noise_var", v) for v in (0, -1.0, [1, 2], 1e-40)),
-        *(("means", means) for means in ([], [1, 1], [1j], [np.nan])),
+        *(("means", means) for means in ([], [1, 1], [1j], [np.nan], [1e200])),
+        *(("always", always) for always in ([4], [0.5], [1, 1])),
         *(("beam", beam) for beam in (0, 2.5)),
         *(("criterion", criterion) for criterion in ("best", "glrt")),
         *(("size", size) for size in (-1, 5)),
@@ -148,3 +165,40 @@ GOOD = np.arange(1.0, 13).reshape(3, 4)
 def test_bad_arguments_are_named(name, value):
     with pytest.raises(InputError, match=rf"\b{name}\b"):
         fbmp(**{"A": GOOD, "y": np.ones(3), name: value})
+
+
+@pytest.mark.parametrize("fault", ["inverse", "transpose", "scale", "missing"])
+def test_a_wrong_adjoint_is_refused(truth, rng, fault):
+    A = truth.normal(rng, 20, 20)
+    wrong = {
+        "inverse": np.linalg.inv(A).dot,
+        "transpose": A.T.dot,
+        "scale": (1.05 * A.conj().T).dot,
+        "missing": None,
+    }
+    with pytest.raises(InputError, match="adjoint"):
+        fbmp(LinearOperator(A.shape, A.dot, wrong[fault], dtype=complex), A[:, 3])
+
+
+def test_an_operator_in_single_precision_passes(truth, rng):
+    A = truth.normal(rng, 50, 80).astype(np.complex64)
+    operator = LinearOperator(A.shape, lambda x: A @ x.astype("c8"), lambda y: A.conj().T @ y.astype("c8"))
+    assert fbmp(operator, A[:, 3] + 0.1 * truth.normal(rng, 50)).supports[0].tolist() == [3]
+
+
+def test_an_indefinite_gram_hook_is_refused(truth, rng):
+    A = PartialFourier(6, rng)
+    A.spread[1, 0, 0] = A.spread[-1, 0, 0] = -0.9
+    with pytest.raises(InputError, match="indefinite"):
+        fbmp(A, truth.normal(rng, A.shape[0]))
+
+
+def test_scores_that_overflow_are_refused():
+    with pytest.raises(InputError, match="overflow"):
+        fbmp(GOOD, np.ones(3), 0.1, 1e-290, 1.0, means=[1e20])
+
+
+def test_a_trusted_adjoint_costs_no_forward_product(truth, rng):
+    A = PartialFourier(6, rng)
+    A.trust_adjoint, A._matvec = True, None
+    assert len(fbmp(A, truth.normal(rng, A.shape[0])).supports[0]) == 0

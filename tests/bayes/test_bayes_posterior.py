@@ -78,7 +78,7 @@ def test_identical_columns_share_their_probability(truth, rng, snr_db, learned):
     assert all(one.probability > 0.95 and one.purity == pytest.approx(1) for one in sets)
 
 
-@pytest.mark.parametrize(("priors", "alarms"), [((0.001, 1.0, 0.05), 1), ((), 5)])
+@pytest.mark.parametrize(("priors", "alarms"), [((0.001, 1.0, 0.05), 1), ((), 1)])
 def test_pure_noise_gives_the_empty_support(truth, rng, priors, alarms):
     A = truth.normal(rng, 32, 100) / np.sqrt(32)
     sizes = [len(fbmp(A, np.sqrt(0.05) * truth.normal(rng, 32), *priors).supports[0]) for _ in range(20)]
