@@ -1,12 +1,13 @@
 """Figures 2–7 of Potter, Schniter and Ziniel, "Sparse Reconstruction for Radar" (2008), on simulated data.
 
     python scripts/paper_figures.py                  everything, into docs/images
-    python scripts/paper_figures.py --only runtime   just the timings, which want a quiet machine
+    python scripts/paper_figures.py --only runtime   just the timings, in CPU time on one thread
 
 Every method sees the same draws. Each peer is tuned at each point, with the truth, to its best mean error.
 """
 
 import argparse
+import time
 import timeit
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,6 +17,7 @@ import numpy as np
 import sparse_peers as peers
 from matplotlib.figure import Figure
 from sparse_peers import Draw
+from threadpoolctl import threadpool_limits
 
 import sarsparse as ss
 from sarsparse.bayes import Posterior
@@ -64,7 +66,9 @@ def misses(beam: int, problems: list[Draw]) -> float:
 
 
 def milliseconds(method: Method, problems: list[Draw]) -> float:
-    return 1e3 * np.mean([min(timeit.repeat(partial(method, d), number=1, repeat=3)) for d in problems])
+    """Of CPU time."""
+    timers = [timeit.Timer(partial(method, d), timer=time.process_time) for d in problems]
+    return 1e3 * np.mean([min(timer.repeat(number=1, repeat=3)) for timer in timers])
 
 
 class Sheet:
@@ -148,7 +152,7 @@ def runtime(trials: int) -> Sheet:
     )
     beams, problems = range(1, 11), draws(trials, SMALL)
     times = [milliseconds(lambda d, b=b: [posterior(d, b).mean], problems) for b in beams]
-    sheet.panel(beams, {"FBMP, tree alone": times}, "beam", "time (ms)")
+    sheet.panel(beams, {"FBMP, tree alone": times}, "beam", "CPU time (ms)")
     methods = {
         "FBMP": METHODS["FBMP"],
         "FBMP, tree of beam 1": TREES["beam 1"],
@@ -160,7 +164,7 @@ def runtime(trials: int) -> Sheet:
     }
     sizes = (96, 128, 160, 192)
     curves = sweep(milliseconds, methods, [large_draws(trials, m) for m in sizes])
-    sheet.panel(sizes, curves, SAMPLES, "time (ms)", yscale="log")
+    sheet.panel(sizes, curves, SAMPLES, "CPU time (ms)", yscale="log")
     return sheet
 
 
@@ -200,6 +204,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "docs" / "images")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
+    threadpool_limits(1)
     for name in options.only:
         study, trials = STUDIES[name]
         study(options.trials or trials).figure.savefig(options.out / f"paper-{name}.png", dpi=100)

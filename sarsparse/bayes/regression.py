@@ -58,7 +58,10 @@ def fbmp(
     """
     channels = Channels(A, y)
     data = channels.statistics()
-    log_odds, always, never = _activity(p_active, always, data)
+    # A listed model keeps its zero columns, which add nothing to it: a codeword may be silent.
+    log_odds, always, never = _activity(
+        p_active, always, data, data.zero if models is None else data.zero[:0]
+    )
     given = Given(
         log_odds=log_odds,
         signal_var=None if signal_var is None else _signal_var(signal_var, data),
@@ -103,9 +106,11 @@ def _noise_var(value: Any, data: Data) -> np.ndarray:
     return noise_var
 
 
-def _activity(p_active: Any, always: Any, data: Data) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
-    """Finite log odds, if given; and the columns that are always in, and never. A zero column never is."""
-    log_odds, never = None, data.zero
+def _activity(
+    p_active: Any, always: Any, data: Data, never: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+    """Finite log odds, if given; and the columns that are always in, and never."""
+    log_odds = None
     always = (
         never[:0]
         if always is None

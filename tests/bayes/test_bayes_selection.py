@@ -75,6 +75,15 @@ def test_noncoherent_decoding(truth, rng):
     assert decode(codebook, y, criterion="glrt").best == np.argmin([misfit(B, y) for B in codebook])
 
 
+def test_a_silent_codeword_can_be_decoded(truth, rng):
+    codebook = truth.normal(rng, 3, 5, 2) * [[[1]], [[0]], [[1]]]
+    y = 0.1 * truth.normal(rng, 5)
+    expected = truth.softmax([truth.dense(B, y, [0, 1], 1.0, 0.01)[0] for B in codebook])
+    result = decode(codebook, y, signal_var=1.0, noise_var=0.01)
+    assert result.best == 1
+    assert_allclose(result.probability, expected, atol=1e-9)
+
+
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize(
     ("support", "rival", "penalty", "tight"),
