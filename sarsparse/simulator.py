@@ -69,6 +69,7 @@ class SystemErrors:
     channel_phase: float = 0.5  # of VV over HH, rad
     channel_drift: float = 0.3  # amplitude of the swing in channel_phase, once round the circle, rad
     seed: int = 0
+    track_error: float | tuple[float, ...] = 0.0  # m of range for each pass, or the rms of ones that drift
 
     def passband(self, radar: Radar) -> np.ndarray:
         """(sample,) complex gain. Its logarithm has no mean or slope, which would only move the scene."""
@@ -86,6 +87,19 @@ class SystemErrors:
             return np.array(self.pass_phase, float)
         drawn = np.random.default_rng([self.seed, 1]).normal(size=count)
         return _detrended(drawn, np.array(radar.elevations, float)) * self.pass_phase
+
+    def range_offsets(self, radar: Radar, azimuth: np.ndarray) -> np.ndarray:
+        """(pass, pulse) m by which the antenna is further away than recorded, at `azimuth` (degrees).
+
+        A drawn offset has half its power in a steady part, and half in a swing once round the circle.
+        """
+        count = len(radar.elevations)
+        if np.ndim(self.track_error):
+            if np.shape(self.track_error) != (count,):
+                raise InputError(f"track_error needs one number, or one for each of the {count} passes")
+            return np.outer(self.track_error, np.ones(len(azimuth)))
+        drawn, turn = np.random.default_rng([self.seed, 3]).normal(size=(count, 3)), np.radians(azimuth)
+        return drawn @ [np.ones(len(turn)), np.cos(turn), np.sin(turn)] * self.track_error / np.sqrt(2)
 
     def pulse_phases(self, radar: Radar, azimuth: np.ndarray) -> np.ndarray:
         """(pass, polarization, pulse) whole phase error in rad of pulses at `azimuth` (degrees)."""
@@ -246,6 +260,9 @@ def simulate(
     if errors:
         signal *= errors.passband(radar)
         signal *= np.exp(1j * errors.pulse_phases(radar, angles))[..., None]
+        if np.any(errors.track_error):
+            for echoes, ranges in zip(signal, errors.range_offsets(radar, angles), strict=True):
+                echoes *= np.exp(-1j * np.outer(ranges, wavenumber(radar.frequency)))
     if noise:
         for parts in signal.view(np.float32):
             parts += noise / np.sqrt(2) * noise_rng.standard_normal(parts.shape, np.float32)

@@ -80,6 +80,7 @@ def image(**arguments: Any) -> None:
 @options.looks
 @options.repair
 @click.option("--calibration", type=Path, metavar="FILE", help="Made by sarsparse calibrate.")
+@click.option("--ground-z", type=options.NUMBER, metavar="Z", help="The ground's height.  [default: near 0]")
 @click.option(
     "--method",
     type=click.Choice(["fbmp", "l1"]),

@@ -67,7 +67,7 @@ def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Pl
         **_places(result, seen, clusters, real, seen.place[strongest]),
         **shape,
         **_persistence(seen, clusters),
-        "bounce": _bounce(result["odd_probability"].values[seen.row], clusters, share),
+        "bounce": _bounce(result, seen, clusters, share),
     }
 
     order = np.lexsort([-cloud["snr_db"], -cloud["probability"].round(3)])
@@ -110,9 +110,12 @@ def _on_plane(
     return clusters.position + slide * rise[:, None], covariance
 
 
-def _bounce(odd: np.ndarray, clusters: Clusters, share: np.ndarray) -> np.ndarray:
+def _bounce(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> np.ndarray:
+    """Doubt of the channel phase's branch is common to the looks, so no number of them removes it."""
+    odd, branch = result["odd_probability"].values[seen.row], result["channel_phase_probability"].values
+    surest = np.nan_to_num(branch, nan=1)[seen.place[clusters.best(clusters.weight)]]
     votes = np.nan_to_num(logit(np.clip(odd, 0.01, 0.99))) * clusters.weight
-    return named_bounce(expit(share * clusters.total(votes)))
+    return named_bounce(np.clip(expit(share * clusters.total(votes)), 1 - surest, surest))
 
 
 def _shapes(result: xr.Dataset, seen: Sightings, clusters: Clusters, share: np.ndarray) -> Columns:

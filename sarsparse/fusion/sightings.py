@@ -111,7 +111,7 @@ def _covariances(result: xr.Dataset, place: np.ndarray, radius: float) -> np.nda
     stated = result["covariance"].values
     known = np.isfinite(stated).all(axis=(1, 2), keepdims=True)
     own = np.where(known, _CAUTION * stated, (_UNSTATED * radius) ** 2 * np.eye(len(AXES)))
-    shared = np.nan_to_num(result["shared_sigma_z"].values)
+    shared = np.nan_to_num(np.fmin(result["mode_sigma_z"].values, result["shared_sigma_z"].values))
     normal, square = result["look_frame"].values[:, 2], np.isfinite(planes(result))
     flat = square.any(axis=1)
     rise, rate = np.where(flat, _ANY_HEIGHT, shared), np.where(flat, np.vecdot(normal, square), normal[:, 2])

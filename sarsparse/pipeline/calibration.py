@@ -1,8 +1,8 @@
 """Calibration from reference reflectors, made once and used for any target of the collection.
 
-Self-calibration cannot tell pass phases that rise with elevation from height, nor the phase between HH
-and VV from its opposite. A reference of known height and bounce settles both. Its ground position is
-taken from the data, so a survey that is off by decimetres does no harm.
+Without ground in view, self-calibration cannot tell pass phases that rise with elevation from height, nor
+the phase between HH and VV from its opposite. A reference of known height and bounce settles both. Its ground
+position is taken from the data, so a survey that is off by decimetres does no harm.
 """
 
 from contextlib import suppress
@@ -24,12 +24,16 @@ from sarsparse.inference.search import solve
 from sarsparse.phase_history import SPEED_OF_LIGHT, Outline, as_slice, tracks
 from sarsparse.pipeline.summary import PLACES, gain_tables
 from sarsparse.spotlight.aiming import Aim, aim
+from sarsparse.spotlight.offsets import Offsets
+from sarsparse.spotlight.pass_images import PassImages
+from sarsparse.spotlight.registration import FINE, image_lags
 from sarsparse.spotlight.samples import Spotlight, spotlight_tracks
 
 _SEARCH = 4.0  # resolution cells either side of a stated position within which the reference is sought
 # Cells across the box round it. The first holds the echoes of the passband's ripple; the data may hold less.
 _BOXES = (36.0, 28.0, 20.0, 14.0, 8.0, 4.0)
 _LEAST_SNR_DB = 15.0  # in one pass: about 0.13 rad of phase error
+_LAGS = ("range_offset", "cross_range_offset")  # see `Offsets`
 _PASSBAND_LOOKS = 3  # the strongest sightings, from which the passband is fitted
 
 
@@ -37,8 +41,9 @@ _PASSBAND_LOOKS = 3  # the strongest sightings, from which the passband is fitte
 class _Sighting:
     """One reference in one look."""
 
-    spot: Spotlight
+    spot: Spotlight  # with `lags` taken out
     box: Grid
+    lags: np.ndarray  # (2, pass) see `image_lags`
     sums: np.ndarray  # (channel, pass) its matched filter over the noise, with its bounce taken out
 
     @property
@@ -53,7 +58,7 @@ def calibrate(
     bounce: str | None = None,
     progress: Progress | bool | None = None,
 ) -> xr.Dataset:
-    """Pass phases, channel phases and the passband, from references in `ph`; give it to `reconstruct`.
+    """Pass phases and ranges, channel phases and the passband, from references in `ph`, for `reconstruct`.
 
     Args:
         reflectors: (3,) or (reflector, 3) positions, m. For a top hat, the middle of its base.
@@ -62,8 +67,9 @@ def calibrate(
         progress: called with (looks done, looks in all).
 
     Returns:
-        `phase` (azimuth, polarization, pass_id) in radians, `passband` (frequency) as ln gain, and
-        `reference_snr_db` (azimuth), for each look that saw a reference.
+        `phase` (azimuth, polarization, pass_id) in radians, `range_offset` and `cross_range_offset`
+        (azimuth, pass_id) in metres, `passband` (frequency) as ln gain, and `reference_snr_db` (azimuth).
+        Each azimuth is that of a look that saw a reference.
     """
     progress = progress_function(progress)
     places, sign = _checked(reflectors, radius, bounce)
@@ -96,12 +102,14 @@ def calibrate(
         )
 
     phase = np.array([_phases(sightings, names, passes) for sightings in seen.values()])
+    lags = np.stack([_lags(sightings, passes) for sightings in seen.values()], axis=1)
     everything = sorted((s for sightings in seen.values() for s in sightings), key=lambda s: -s.snr_db)
     frequency, passband = _passband(everything[:_PASSBAND_LOOKS])
     strongest = [max(sighting.snr_db for sighting in sightings) for sightings in seen.values()]
     return xr.Dataset(
         {
             "phase": (("azimuth", "polarization", "pass_id"), phase, {"units": "rad"}),
+            **{name: (("azimuth", "pass_id"), lags[axis], {"units": "m"}) for axis, name in enumerate(_LAGS)},
             "passband": ("frequency", passband, {"long_name": "ln gain"}),
             "reference_snr_db": ("azimuth", strongest, {"units": "dB", "long_name": "in one pass"}),
         },
@@ -153,6 +161,9 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     if not (loaded := repaired(tracks(look.isel(pulse=as_slice(pulses)), damaged=True), [box]).tracks):
         return []
     spot = spotlight_tracks(aimed, loaded)
+    lags = image_lags(PassImages.of(spot, place[2]))
+    lags *= abs(lags).max(axis=1, keepdims=True) > FINE * view.resolution[:2, None]
+    spot = Offsets.of_lags(spot, lags).removed_from(spot)
     level = view.frame.T[:2]  # east and north in the look's frame
     parts = [(stack, stack.wavevectors @ level.T, stack.samples * stack.weights) for stack in spot.stacks]
 
@@ -186,7 +197,7 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     ).x
     floor = np.sqrt(np.median(abs(coarse) ** 2, axis=(2, 3)) / np.log(2)).max(axis=1, keepdims=True)
     signs = np.where(np.array(spot.polarizations) == "VV", sign, 1)[:, None]
-    return [_Sighting(spot, box, sums(best) * signs / floor)]
+    return [_Sighting(spot, box, lags, sums(best) * signs / floor)]
 
 
 def _phases(sightings: list[_Sighting], names: list[str], passes: np.ndarray) -> np.ndarray:
@@ -200,6 +211,13 @@ def _phases(sightings: list[_Sighting], names: list[str], passes: np.ndarray) ->
     # A reference with no cross-polar return leaves those channels the phases of the first.
     total[np.isin(names, ["HV", "VH"])] = total[0]
     return np.where(total == 0, np.nan, np.angle(total * total[0].sum().conj()))
+
+
+def _lags(sightings: list[_Sighting], passes: np.ndarray) -> np.ndarray:
+    """(2, pass) those of a look's strongest sighting; NaN for a pass that it lacks."""
+    best, lags = max(sightings, key=lambda sighting: sighting.snr_db), np.full((2, len(passes)), np.nan)
+    lags[:, np.searchsorted(passes, best.spot.pass_ids)] = best.lags
+    return lags
 
 
 def _passband(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray]:
@@ -235,9 +253,10 @@ def height_error(calibration: xr.Dataset, spot: Spotlight) -> float:
 
 
 def apply(calibration: xr.Dataset, spot: Spotlight) -> tuple[Spotlight, np.ndarray, np.ndarray]:
-    """`spot` corrected, with the ln gains taken out: (channel, pass), and (place,) across the band.
+    """`spot` corrected, with the ln gains taken out: (channel, pass, place) and (pass, place).
 
-    Phases are interpolated round the circle between the looks that saw a reference.
+    Those run along the track and across the band. Phases and ranges are interpolated round the circle between
+    the looks that saw a reference.
     """
     if not isinstance(calibration, xr.Dataset) or not {"phase", "passband"} <= set(calibration.data_vars):
         raise InputError("expected a calibration from sarsparse.calibrate")
@@ -260,4 +279,17 @@ def apply(calibration: xr.Dataset, spot: Spotlight) -> tuple[Spotlight, np.ndarr
             np.interp(spot.view.azimuth, calibration["azimuth"].values[seen], turns, period=360)
         )
     of_band = np.interp(frequency, known, calibration["passband"].values)
-    return _corrected(spot, of_pass, of_band), of_pass, of_band
+    offsets = Offsets.of_lags(spot, np.array([_lags_at(calibration, name, spot) for name in _LAGS]))
+    in_band, in_track = offsets.as_gains(spot, PLACES)
+    corrected = offsets.removed_from(_corrected(spot, of_pass, of_band))
+    return corrected, of_pass[..., None] + in_track, of_band + in_band
+
+
+def _lags_at(calibration: xr.Dataset, name: str, spot: Spotlight) -> np.ndarray:
+    """(pass,) m. A calibration of the first release has none."""
+    lags = np.zeros(len(spot.pass_ids))
+    if name in calibration:
+        for index, pass_id in enumerate(spot.pass_ids):
+            seen = calibration[name].sel(pass_id=pass_id).dropna("azimuth")
+            lags[index] = np.interp(spot.view.azimuth, seen["azimuth"], seen, period=360)
+    return lags

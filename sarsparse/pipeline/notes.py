@@ -56,7 +56,7 @@ def no_height(result: xr.Dataset) -> list[str]:
     flat = np.isfinite(heights)
     if not flat.any():
         return []
-    where = "" if flat.all() else f" in {_looks(result, flat)}"
+    where = "" if flat.all() else f" in {named_looks(result, flat)}"
     return [
         f"The data holds no height{where}, since that takes passes at well-spread elevations. "
         f"Scatterers{' there' if where else ''} were placed on the plane z = {heights[flat][0]:g} m, and "
@@ -74,23 +74,18 @@ def _upright_planes(result: xr.Dataset) -> list[str]:
     ]
 
 
-def findings(result: xr.Dataset, calibrated: bool) -> list[str]:
+def findings(result: xr.Dataset) -> list[str]:
     """What came up in the solving."""
     said = [*no_height(result), *_upright_planes(result)]
     if (unsettled := ~result["settled"].values).any():
         said.append(
-            f"The search did not settle in {_looks(result, unsettled)}: scatterers may be missing there, "
-            "and probabilities are less reliable."
+            f"The search did not settle in {named_looks(result, unsettled)}: scatterers may be missing "
+            "there, and probabilities are less reliable."
         )
     if (crowded := crowding(result) > _CROWDED).any():
         said.append(
-            f"In {_looks(result, crowded)} more scatterers share each range and cross-range than the passes "
-            "can tell apart: heights may be wrong there, and probabilities too high."
-        )
-    if not calibrated and np.isfinite(result["channel_phase"].values).any():
-        said.append(
-            "Without a calibration the phase between HH and VV is known only modulo 180°. The branch nearer "
-            "zero was taken; if the radar's is the other, odd and even bounce are swapped."
+            f"In {named_looks(result, crowded)} more scatterers share each range and cross-range than the "
+            "passes can tell apart: heights may be wrong there, and probabilities too high."
         )
     return said
 
@@ -110,7 +105,7 @@ def crowding(result: xr.Dataset) -> np.ndarray:
     return np.array(density)
 
 
-def _looks(result: xr.Dataset, chosen: np.ndarray) -> str:
+def named_looks(result: xr.Dataset, chosen: np.ndarray) -> str:
     numbers = result["look"].values[chosen].tolist()
     more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
     return f"look{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"

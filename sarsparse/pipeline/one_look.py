@@ -1,11 +1,14 @@
 """From the spotlight of one look to its result."""
 
 from dataclasses import dataclass
+from functools import partial
+from numbers import Real
 
 import numpy as np
 import xarray as xr
 
 from sarsparse.errors import InputError
+from sarsparse.fusion.radar_prior import Measured
 from sarsparse.grid import AXES, Grid
 from sarsparse.imaging.l1 import solve_l1
 from sarsparse.imaging.views import views
@@ -13,6 +16,7 @@ from sarsparse.inference.search import solve
 from sarsparse.model.region import Region
 from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.pipeline.calibration import apply, height_error
+from sarsparse.pipeline.levelling import Leveller
 from sarsparse.pipeline.summary import PLACES, height_sidelobe, match_radius, summarise
 from sarsparse.results.schema import LookResult, look_result
 from sarsparse.results.shapes import point_columns
@@ -31,6 +35,7 @@ class Solver:
         self_calibrate: whether passband, pulse and pass gains are fitted where the evidence asks for them.
         l1_penalty: λ as a share of the largest correlation. None sets it from the noise.
         extra_kinds: the names of further kinds of scatterer to seek, such as "top_hat".
+        ground_z: the ground's height, m. None takes it to be near 0, unless the data shows otherwise.
     """
 
     method: str = "fbmp"
@@ -38,6 +43,7 @@ class Solver:
     self_calibrate: bool = True
     l1_penalty: float | None = None
     extra_kinds: tuple[str, ...] = ()
+    ground_z: float | None = None
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -48,6 +54,10 @@ class Solver:
         if not set(names) <= set(KIND_NAMES):
             raise InputError(f"extra_kinds must be among {', '.join(KIND_NAMES)}, not {self.extra_kinds!r}")
         object.__setattr__(self, "extra_kinds", names)
+        if self.ground_z is not None:
+            if not (isinstance(self.ground_z, Real) and np.isfinite(self.ground_z)):
+                raise InputError(f"ground_z must be a height in metres, not {self.ground_z!r}")
+            object.__setattr__(self, "ground_z", float(self.ground_z))
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -63,33 +73,41 @@ def solve_look(
     shown: Grid,
     solver: Solver,
     calibration: xr.Dataset | None = None,
+    start: Measured | None = None,
 ) -> LookResult:
-    """The result of look number `index` for the box of `grid`, with its views on `shown`."""
+    """The result of look number `index` for the box of `grid`, with its views on `shown`, and its `Clues`.
+
+    `start` holds offsets of the passes that the rest of the run has settled on.
+    """
     region = Region.around(spot, grid)
     view, passes, plane = spot.view, spot.pass_ids, region.plane
-    of_pass, of_band = np.zeros((len(spot.polarizations), len(passes))), np.zeros(len(PLACES))
+    of_pass = np.zeros((len(spot.polarizations), len(passes), 1))
+    of_band = np.zeros((len(passes), len(PLACES)))
     if calibration is not None:
         spot, of_pass, of_band = apply(calibration, spot)
+    packed_clues = {}
     if solver.method == "l1":
         values, residual = solve_l1(spot, grid.flattened(plane, region.axis), solver.l1_penalty)
         values |= point_columns(len(values["x"]))
         every = point_columns(len(values["component_group"]))
         values |= {f"component_{name}": every[name] for name in every if not name.startswith("sigma_")}
     else:
-        solution = solve(spot, grid, solver.kinds, solver.self_calibrate, calibration is not None)
-        values, residual = summarise(solution, grid), solution.fit.residual
-        if calibration is not None:
-            values["shared_sigma_z"] = np.hypot(values["shared_sigma_z"], height_error(calibration, spot))
-    of_pulse = of_pass[..., None] + 1j * spot.pulse_phase
+        error = 0.0 if calibration is None else height_error(calibration, spot)
+        free = solver.self_calibrate and len(passes) > 1
+        leveller = Leveller(spot, grid, solver.ground_z, plane is None, error, free, start)
+        solution = solve(leveller.aligned, grid, solver.kinds, solver.self_calibrate, calibration is not None)
+        values, clues, spot, residual = leveller.levelled(partial(summarise, solution), solution.fit.residual)
+        packed_clues = clues.packed()
+    of_pulse = of_pass + 1j * spot.pulse_phase
     values = {
         "look_index": np.full(len(values["x"]), index),
         "azimuth_deg": np.full(len(values["x"]), view.azimuth),
         **values,
         "component_look": np.full(len(values["component_group"]), index),
         "rival_look": np.full(len(values["rival_group"]), index),
-        "band_gain": (values.get("band_gain", 0) + np.tile(of_band, (len(passes), 1))).astype(np.complex64),
+        "band_gain": (values.get("band_gain", 0) + of_band).astype(np.complex64),
         "track_gain": (values.get("track_gain", 0 * PLACES) + of_pulse).astype(np.complex64),
-        "track_shift": np.zeros((len(passes), len(PLACES)), np.float32) + spot.pulse_shift.astype(np.float32),
+        "track_shift": (values.get("track_shift", 0 * of_band.real) + spot.pulse_shift).astype(np.float32),
         **{f"plane_{name}": np.nan for name in AXES},
         **({} if plane is None else {f"plane_{AXES[region.axis]}": plane}),
         "look_azimuth": view.azimuth,
@@ -105,6 +123,6 @@ def solve_look(
         **views(spot, residual, shown),
     }
     axes = {f"view_{name}": axis for name, axis in zip("xyz", shown.axes, strict=True)}
-    return look_result(
+    return packed_clues | look_result(
         index, values, {"polarization": list(spot.polarizations), "pass_id": passes, "place": PLACES, **axes}
     )

@@ -23,6 +23,7 @@ from sarsparse.pipeline.one_look import Solver
 from sarsparse.pipeline.run import Tally, TargetRun
 from sarsparse.pipeline.saved_spotlights import is_packed, pack
 from sarsparse.pipeline.scheduling import Job, check_workers, run_jobs
+from sarsparse.pipeline.settling import settle
 from sarsparse.pipeline.sources import PhaseHistoryLooks, SavedLooks, Source, saved_target, settings_of
 from sarsparse.pipeline.workers import Workers
 from sarsparse.spotlight.samples import Spotlight
@@ -122,6 +123,7 @@ def reconstruct_targets(
                 yield from run.receive(index, spot)
 
     run_jobs(source.jobs(receive), steps, workers, client)
+    settle([run.solved for run in runs], lambda jobs: run_jobs(iter(jobs), len(jobs), workers, client))
     results = {
         target.name: run.result(source.attrs(target))
         for target, run in zip(source.targets, runs, strict=True)

@@ -19,7 +19,6 @@ from sarsparse.spotlight.samples import Spotlight
 
 PLACES = np.linspace(-1, 1, 193)  # where the fitted gains are tabulated, across the band and the look
 _RADIUS = 0.15 / 0.2403  # match radius in range cells: 0.15 m at Gotcha's bandwidth
-_TOSS_UP = np.radians(10)  # a channel phase this near ±90°, beyond its error, could be on either branch
 _NOISY = 1.15  # largest kurtosis of a residual that passes for noise
 # What a row takes unchanged from its component.
 _SHARED = ("group", "covariance", "snr_db", "amplitude", "member")
@@ -127,8 +126,7 @@ def _slid_into(grid: Grid, region: Region, positions: np.ndarray, sigma: np.ndar
 
 def _odd_probability(solution: Solution, parts: Components) -> np.ndarray:
     prior = solution.state.prior
-    margin = np.pi / 2 - abs(prior.channel_phase) - 2 * prior.channel_phase_error
-    if not prior.copolar or margin < _TOSS_UP:
+    if not prior.copolar:
         return np.full(len(parts.inclusion), np.nan)
     return prior.odd_probability(parts.found)
 
@@ -201,24 +199,12 @@ def gain_tables(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     return in_band[0].reshape(-1, passes).T, in_track.reshape(len(log), passes, -1)
 
 
-def _shared_sigma_z(fit: Fit, calibrated: bool) -> float:
-    """Pass phases that rise with elevation look like height. They are taken to be as large as the others."""
-    gains, spot = fit.problem.gains, fit.problem.region.spot
-    if fit.problem.region.plane is not None:
-        return np.nan
-    others = fit.terms[np.array([family.name == "pass phase" for family in gains.families])[gains.family]]
-    typical = 0.1 if calibrated else 0.6  # rad, counted as a tenth of a measurement
-    spread = np.sqrt((others @ others + 0.1 * typical**2) / (len(others) + 0.1))
-    return float(spot.view.frame[2, 2] * spread / np.linalg.norm(gains.rises - gains.rises.mean()))
-
-
 def _calibration(solution: Solution) -> dict[str, Any]:
     prior = solution.state.prior
     band_gain, track_gain = gain_tables(solution.fit)
     return {
         "band_gain": band_gain,
         "track_gain": track_gain,
-        "shared_sigma_z": _shared_sigma_z(solution.fit, prior.anchored),
         "channel_phase": prior.channel_phase if prior.copolar else np.nan,
         "channel_phase_sigma": prior.channel_phase_error if prior.copolar else np.nan,
     }

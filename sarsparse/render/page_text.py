@@ -11,6 +11,7 @@ from sarsparse.geometry import wrap_degrees
 from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.phase_history import wavenumber
 from sarsparse.results.ambiguity import Ambiguity
+from sarsparse.results.common_height import in_doubt
 from sarsparse.results.schema import LISTED
 from sarsparse.results.shapes import label
 from sarsparse.results.tables import TIERS, has_probabilities, is_flat, is_selection, overview, settings
@@ -34,6 +35,7 @@ def page_text(result: xr.Dataset, found: list[Ambiguity]) -> dict[str, Any]:
         "any_rows": result.sizes["scatterer"] > 0,
         "flat": is_flat(result),
         "poor_fit": result["residual_is_noise"].values.mean() < 0.5,
+        "unsure_height": in_doubt(result).any(),
         "tiers": TIERS | {"doubtful": LISTED},
         "radius": f"{_typical(result, 'match_radius'):.2g} m",
         "ambiguity_count": len(found),

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.grid import AXES
+from sarsparse.results.common_height import ambiguity_rows
 from sarsparse.results.explanations import (
     LOW_SNR,
     OR_POINTS,
@@ -195,4 +196,4 @@ def _row(ambiguity: Ambiguity, fused: np.ndarray) -> dict[str, Any]:
 def tabulate(result: xr.Dataset, found: list[Ambiguity]) -> pd.DataFrame:
     """The table of `sarsparse.ambiguities`, with a row for each of `found`."""
     fused = fused_probabilities(result)
-    return pd.DataFrame([_row(ambiguity, fused) for ambiguity in found], columns=COLUMNS)
+    return pd.DataFrame([*ambiguity_rows(result), *(_row(one, fused) for one in found)], columns=COLUMNS)

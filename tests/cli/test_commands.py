@@ -65,7 +65,7 @@ def test_a_spotlight_file_stands_for_the_data(cli, folder, unbroken, assert_same
     assert "too late" in cli("reconstruct car.nc --passes 1 --out out", status=1)
     assert "only reconstruct" in cli("info car.nc", status=1)
     said = cli("reconstruct car.nc --workers 1 --out out")
-    assert "two scatterers from four looks" in said and "Note: Without a calibration" in said
+    assert "two scatterers from four looks" in said and "Note: Neither the ground nor a calibration" in said
     assert_same_rows(ss.read_netcdf("out/result.nc"), unbroken)
     assert pd.read_csv("out/scatterers.csv")["x"].values == pytest.approx(unbroken["x"].values, abs=1e-3)
     assert len(pd.read_csv("out/fused.csv")) == 2
@@ -85,8 +85,10 @@ def test_a_saved_calibration_rights_the_heights(cli, scene):
     )
     cli("calibrate ph.nc --reflector 2.2 1.1 0.5 --out cal.nc")
     assert "expected a calibration" in cli("reconstruct ph.nc --calibration ph.nc --out a", BOX, status=1)
-    assert "Without a calibration" in cli("reconstruct ph.nc --out a", BOX)
-    assert "Without a calibration" not in cli("reconstruct ph.nc --calibration cal.nc --out b", BOX)
+    assert "Neither the ground nor a calibration" in cli("reconstruct ph.nc --out a", BOX)
+    assert "Neither the ground nor a calibration" not in cli(
+        "reconstruct ph.nc --calibration cal.nc --out b", BOX
+    )
     before, after = (ss.read_netcdf(f"{name}/result.nc")["z"].item() - scene[0, 2] for name in "ab")
     assert abs(before) > 0.05 and abs(after) < 0.02
 

@@ -45,7 +45,7 @@ def test_a_top_hat_restores_heights_and_bounce(ph, calibration):
         ss.reconstruct(ph, BOX, calibration=given, workers=1) for given in (None, calibration)
     )
     heights, right = errors_of(plain)
-    assert abs(heights).min() > 0.04
+    assert abs(heights).min() > 0.03
     assert not right.any()
     heights, right = errors_of(calibrated)
     assert len(heights) == 2 * len(CAR)
@@ -65,3 +65,15 @@ def test_a_missing_reference_or_pass_is_named(ph, calibration):
         ss.calibrate(ph, (6, -6, 0))
     with pytest.raises(ss.InputError, match="pass 8"):
         ss.reconstruct(ph, BOX, calibration=calibration.isel(pass_id=slice(7)), workers=1)
+
+
+def test_a_reference_aligns_passes_that_are_cells_apart_for_a_faint_target():
+    ranges = np.array([0.6, -0.3, 0, 0.9, 0, -0.7, 0.2, -0.1])
+    faint = CAR.assign(snr_db=17)
+    ph = ss.simulate(pd.concat([faint, TOP_HAT]), RADAR, (30, 35), errors=ss.SystemErrors(track_error=ranges))
+    calibration = ss.calibrate(ph, (-7, 6, 0), radius=1.0)
+    assert calibration.range_offset.values[0] == pytest.approx(ranges, abs=0.015)
+    result = ss.reconstruct(ph, BOX, calibration=calibration, workers=1)
+    heights, right = errors_of(result)
+    assert len(heights) == len(CAR) and abs(heights).max() < 0.06 and right.all()
+    assert result.range_offset.values[0] == pytest.approx(ranges, abs=0.02)

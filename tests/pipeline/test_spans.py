@@ -26,7 +26,7 @@ def test_every_look_finds_the_scene_and_the_result_says_how(unbroken, scene):
     assert settings["passes"] == [1, 2, 3, 4] and min(settings["spacing"]) > 0
     assert json.loads(unbroken.attrs["versions"])["numpy"] == np.__version__
     assert len(unbroken.attrs["inputs"].splitlines()) == 160
-    assert "branch nearer zero" in unbroken.attrs["notes"]
+    assert "Odd and even bounce are all swapped with probability" in unbroken.attrs["notes"]
 
 
 def test_gaps_and_unusable_looks_are_named_and_the_rest_is_solved(ph, grid, scene):
