@@ -285,9 +285,9 @@ def fit_grid(ph: xr.Dataset, grid: Grid, width: float = LOOK_WIDTH) -> Grid:
     return spaced(grid, aperture(fullest_look(Outline.of(ph), width, grid.center), grid.center))
 
 
-def spaced(grid: Grid, view: Aperture) -> Grid:
-    """`grid`, with a spacing of about 0.4 of the finest resolution if it has none."""
+def spaced(grid: Grid, view: Aperture, least: float = 0.0) -> Grid:
+    """`grid`, with a spacing of about 0.4 of the finest resolution, or else `least`, if it has none."""
     finest = view.resolution.min()
     if not np.isfinite(finest):
         raise InputError("the data resolves nothing: it needs more than one frequency or pulse")
-    return grid.with_default_spacing(float(f"{0.4 * finest:.1g}"))
+    return grid.with_default_spacing(max(float(f"{0.4 * finest:.1g}"), least))

@@ -69,6 +69,12 @@ class Grid:
         return Grid(np.where(own, place, self.center), np.where(own, 0, self.size), self.spacing)
 
     @property
+    def finest_spacing(self) -> float:
+        """A round spacing, m, at which the box has somewhat fewer voxels than the limit."""
+        sides = [length for length in self.size if length] or [0.0]
+        return float(f"{1.5 * (prod(sides) / MAX_VOXELS) ** (1 / len(sides)):.1g}")
+
+    @property
     def steps(self) -> np.ndarray:
         """(3,) voxel spacing, m."""
         if self.spacing is None:

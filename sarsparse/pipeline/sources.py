@@ -58,7 +58,9 @@ class _Division:
     def add(self, target: Target) -> Target:
         """Take in `target` with a spacing, unless its box is past a limit."""
         view = aim(self.fullest, target.grid).view
-        self.targets.append(replace(target, grid=geometry.spaced(target.grid, view)))
+        # Scatterers are sought off the grid, so the number of voxels is no reason to refuse a box.
+        grid = geometry.spaced(target.grid, view, least=target.grid.finest_spacing)
+        self.targets.append(replace(target, grid=grid))
         return self.targets[-1]
 
 
