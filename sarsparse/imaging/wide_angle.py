@@ -13,7 +13,7 @@ from sarsparse import geometry
 from sarsparse._progress import Progress, progress_function
 from sarsparse.coverage import Windows, holding
 from sarsparse.errors import InputError
-from sarsparse.grid import Grid
+from sarsparse.grid import MAX_VOXELS, Grid
 from sarsparse.imaging.backprojection import labelled, matched_filter
 from sarsparse.imaging.repair import Repaired, repaired
 from sarsparse.imaging.repair.faults import Faults
@@ -56,10 +56,12 @@ def _patches(outline: Outline, look: geometry.Look) -> Iterator[_Patch]:
             np.zeros(3) if alike.reference_point is None else alike.reference_point.mean(axis=0) * [1, 1, 0]
         )
         view = geometry.aperture(alike, base)
-        if np.isfinite(view.resolution[:2]).all():
+        if np.isfinite(view.resolution[:2]).all() and view.sees_the_ground:
             offset, _, limit = (values[:, own] for values in windows.about(Grid(base, (0, 0, 0))))
             middle = view.frame[:2] @ base + offset.mean(axis=1)
-            yield _Patch(look.pulses[own], view.frame[:2, :2], middle, np.median(limit, axis=1))
+            furthest = np.median(windows.middle[0, own] + windows.half_width[0, own])  # nothing lies beyond
+            half_width = np.minimum(np.median(limit, axis=1), furthest)
+            yield _Patch(look.pulses[own], view.frame[:2, :2], middle, half_width)
 
 
 def whole_scene(outline: Outline, look_width: float = geometry.LOOK_WIDTH) -> Grid:
@@ -69,12 +71,20 @@ def whole_scene(outline: Outline, look_width: float = geometry.LOOK_WIDTH) -> Gr
     )
     corners = [patch.corners for patch in patches]
     if not corners:
-        raise InputError("the data has no scene to show: it needs more than one frequency and pulse")
+        raise InputError(
+            "the data has no scene to show on the ground. That takes more than one frequency and pulse, and "
+            "tracks that neither rise nor pass overhead; for those, give a box"
+        )
     finest = geometry.aperture(geometry.fullest_look(outline, look_width)).resolution[:2].min()
     spacing = float(f"{finest / _PIXELS_PER_CELL:.1e}")
     low, high = (
         np.trunc(ends / spacing) * spacing for ends in np.percentile(np.hstack(corners), [0, 100], 1)
     )
+    if (pixels := np.prod((high - low) / spacing + 1)) > MAX_VOXELS:
+        raise InputError(
+            f"the whole scene, {(high - low)[0]:.3g} by {(high - low)[1]:.3g} m, has {pixels:.3g} pixels and "
+            f"the limit is {MAX_VOXELS:.3g}: give a box"
+        )
     return Grid((*(low + high) / 2, 0), (*(high - low), 0), spacing)
 
 

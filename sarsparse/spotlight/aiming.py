@@ -12,6 +12,7 @@ from sarsparse.phase_history import Outline, wavenumber
 
 GUARD_CELLS = 6  # resolution cells kept round the box, so that its neighbours can be modelled
 MAX_SAMPLES = 20_000_000
+_WIDEST_CELL = 1 / 6  # of the range; a wider one leaves no room for a guard round the box
 _ROUGHEST = 0.5  # rad rms, at the far corner of the box, by which pulses may lie off a smooth track
 
 
@@ -37,6 +38,12 @@ def aim(look: Outline, grid: Grid, guard: float = GUARD_CELLS) -> Aim:
     offsets = np.ascontiguousarray(look.antenna.T) - center[:, None]
     distance = np.sqrt(np.einsum("ip,ip->p", offsets, offsets))
     sights, standoff = offsets / distance, float(distance.mean())
+    if not view.resolution[1] < _WIDEST_CELL * standoff:
+        raise BoxError(
+            f"the antenna moves too little across the line of sight: a cross-range cell is "
+            f"{view.resolution[1]:.3g} m wide, at a range of {standoff:.3g} m",
+            "take a longer stretch of the track, or a wider look",
+        )
     corners = (grid.corners - center) @ view.frame.T
     if standoff < 4 * np.linalg.norm(corners, axis=1).max():
         raise BoxError(
@@ -45,7 +52,7 @@ def aim(look: Outline, grid: Grid, guard: float = GUARD_CELLS) -> Aim:
     sights_in_frame = view.frame @ sights
     _check_tracks(look, sights_in_frame, view.wavenumber * abs(corners[:, 2]).max())
     inner = abs(corners[:, :2]).max(axis=0)
-    reach = np.minimum(inner + guard * view.resolution[:2], view.extent[:2] / 2)
+    reach = np.minimum(inner + guard * view.resolution[:2], np.minimum(view.extent[:2], standoff) / 2)
     limits = node_limits(sights_in_frame.T, inner, reach, np.linalg.norm(corners[0]).item())
     limits = np.minimum(limits, view.extent[:2] / 2)
     cells = 2 * limits / view.resolution[:2]
