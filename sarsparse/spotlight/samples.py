@@ -90,7 +90,8 @@ class Spotlight:
         """(..., 3) offsets from the centre, in the look's frame, of apparent positions."""
         distance = self.standoff - apparent[..., :1]
         aside = apparent[..., 1:] * distance / self.standoff
-        toward = self.standoff - np.sqrt(distance**2 - (aside**2).sum(axis=-1, keepdims=True))
+        ahead = np.maximum(distance**2 - (aside**2).sum(axis=-1, keepdims=True), 0)  # 0 beside the antenna
+        toward = self.standoff - np.sqrt(ahead)
         return np.concatenate([toward, aside], axis=-1)
 
     def to_world(self, apparent: np.ndarray) -> np.ndarray:
