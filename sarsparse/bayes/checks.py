@@ -68,7 +68,7 @@ def whole(value: Any, name: str, least: int, most: float = np.inf) -> int:
 
 def indices(value: Any, name: str, count: int) -> np.ndarray:
     """Distinct column numbers, given as such or as a (count,) bool mask."""
-    array = np.asarray(sorted(value) if isinstance(value, set | frozenset) else value)
+    array = np.atleast_1d(sorted(value) if isinstance(value, set | frozenset) else value)
     if array.dtype == bool and array.shape == (count,):
         return np.flatnonzero(array)
     if array.size and (array.ndim != 1 or array.dtype.kind not in "iu"):

@@ -23,11 +23,11 @@ class Clusters(NamedTuple):
     pool_edges: np.ndarray
 
 
-def find_clusters(problem: Problem, shortfall: np.ndarray) -> Clusters:
+def find_clusters(problem: Problem, support: np.ndarray, shortfall: np.ndarray) -> Clusters:
     """Join coherent pairs, the most plausible first, within the size and work limits.
 
     Clusters that could not take in all their rivals are joined further into pools, for swaps between them.
-    `shortfall` (n,) is how far the best known support that holds each atom lies below the best of all.
+    `shortfall` (n,) is how far the best known support that holds each atom lies below `support`.
     """
     count, leading = len(shortfall), shortfall == 0
     first, second, coherence = problem.coherent_pairs(LEAST_COHERENCE)
@@ -41,7 +41,7 @@ def find_clusters(problem: Problem, shortfall: np.ndarray) -> Clusters:
     budget = max(SUBSET_BUDGET, int(leading.sum()) ** 2)
     _join(first, second, LARGEST_CLUSTER, float(budget), label, np.ones(count, int))
 
-    pools = [np.arange(count)] if problem.size is not None else _pools(first, second, label, leading)
+    pools = [np.arange(count)] if problem.size is not None else _pools(first, second, label, support)
     sizes = np.bincount(label)
     sizes = np.append(0, sizes[sizes > 0])
     return Clusters(
@@ -53,15 +53,15 @@ def find_clusters(problem: Problem, shortfall: np.ndarray) -> Clusters:
     )
 
 
-def _pools(first: np.ndarray, second: np.ndarray, label: np.ndarray, leading: np.ndarray) -> list[np.ndarray]:
-    """The atoms of each, from the coherent pairs in order and each atom's cluster."""
+def _pools(first: np.ndarray, second: np.ndarray, label: np.ndarray, support: np.ndarray) -> list[np.ndarray]:
+    """The atoms of each, from the coherent pairs in order, each atom's cluster and the (n,) bool support."""
     cut = label[first] != label[second]
     loose = np.zeros(len(label), bool)
     loose[label[first[cut]]] = loose[label[second[cut]]] = True
     loose = loose[label]
     if loose.sum() <= LARGEST_POOL:
         return [np.flatnonzero(loose)] if loose.any() else []
-    largest, pool = max(LARGEST_POOL, POOL_SWAPS // max(int(leading[loose].sum()), 1)), label.copy()
+    largest, pool = max(LARGEST_POOL, POOL_SWAPS // max(int(support[loose].sum()), 1)), label.copy()
     _join(first, second, largest, math.inf, pool, np.bincount(label, minlength=len(label)))
     return [np.flatnonzero(pool == k) for k in np.unique(pool[loose])]
 

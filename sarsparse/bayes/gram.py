@@ -7,7 +7,7 @@ import numpy as np
 from sarsparse.bayes.beam import beam_search
 from sarsparse.bayes.checks import VARIANCES, bounded, check_gram, indices, numbers, whole
 from sarsparse.bayes.data import Data
-from sarsparse.bayes.metric import Rule, build_metric
+from sarsparse.bayes.metric import LARGEST_SCORE, Rule, build_metric
 from sarsparse.bayes.mixture import Mixture
 from sarsparse.bayes.posterior import Posterior
 from sarsparse.bayes.prior import Prior
@@ -64,7 +64,7 @@ def fbmp_gram(
         zero=np.zeros(0, int),
     )
     prior = Prior(
-        log_odds=bounded(log_odds, "log_odds", count),
+        log_odds=bounded(log_odds, "log_odds", count, -LARGEST_SCORE, LARGEST_SCORE),
         signal_var=np.tile(bounded(signal_var, "signal_var", count, *VARIANCES), (channels, 1)),
         noise_var=bounded(noise_var, "noise_var", channels, *VARIANCES) * np.ones(channels),
         means=np.zeros(1),

@@ -54,8 +54,13 @@ class Estimate(NamedTuple):
         return all(np.abs(np.log(ratio)).max() < TOLERANCE for ratio in learned)
 
 
-def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray) -> Estimate:
-    """From the greedy least-squares fit whose size has most evidence, which needs no scale to be known."""
+def first_guess(
+    given: Given, data: Data, columns: np.ndarray, gram: np.ndarray, null: bool = False
+) -> Estimate:
+    """From the greedy least-squares fit whose size has most evidence, which needs no scale to be known.
+
+    The `null` guess takes all that the columns which are always in leave of y to be noise.
+    """
     noise_var = _pooled(given, _scale(data)) * np.ones(data.channels) / data.samples
     blank = Prior(given.pinned(np.zeros(1)), np.ones((1, 1)), noise_var, np.zeros(1))
     problem = build_metric(data, blank, Rule("glrt")).pose(columns, gram)
@@ -71,8 +76,9 @@ def first_guess(given: Given, data: Data, columns: np.ndarray, gram: np.ndarray)
         sound = np.logical_and.accumulate((data.energy >= strongest.T / SINGULAR).all(axis=1))
         fixed = int(np.isin(chosen[sound][-1], given.always)[paths[sound][-1] >= 0].sum())  # these come first
         size = fixed + int(_evidence(given, data, explained[sound][fixed:], fixed).argmax())
-        if 2 * size < depth + fixed or depth == longest:
+        if null or 2 * size < depth + fixed or depth == longest:
             break
+    size = fixed if null else size
     unexplained = (data.energy - explained[size]) / (data.samples - size)
     nearest = np.abs(amplitudes[:, size, fixed:size, None] - given.means).min(axis=2)
     spread = (nearest**2 * of_columns(_units(given, data), chosen[size, fixed:size])).sum(axis=1)
@@ -125,9 +131,7 @@ def _estimate(given: Given, data: Data, size: float, spread: np.ndarray, noise_v
     if given.means.any():
         least = np.maximum(least - np.abs(given.means).min() ** 2 * _units(given, data)[:, 0], 1e-3 * least)
     energy = np.maximum(_pooled(given, spread) / max(size, 1e-300), _pooled(given, least))
-    # The odds of a column come from how many others are active. Were it to count itself, the strongest peak
-    # of pure noise would vouch for itself.
-    expected = min(max(size - 1, FEWEST), max(min(given.free, data.samples.min()), 1) / 2)
+    expected = min(max(size, FEWEST), max(min(given.free, data.samples.min()), 1) / 2)
     return Estimate(expected, energy, noise_var)
 
 

@@ -111,11 +111,7 @@ def _activity(
 ) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
     """Finite log odds, if given; and the columns that are always in, and never."""
     log_odds = None
-    always = (
-        never[:0]
-        if always is None
-        else indices(np.atleast_1d(always) if np.isscalar(always) else always, "always", data.count)
-    )
+    always = never[:0] if always is None else indices(always, "always", data.count)
     if p_active is not None:
         p = bounded(p_active, "p_active", data.count, 0, 1, closed=True)
         if not 0 < p.min() <= p.max() < 1:

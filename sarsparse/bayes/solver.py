@@ -27,6 +27,9 @@ MOST_ENTRIES = 2**25  # and a working set's may have this many
 WORKING_SET = 1536  # columns, unless there are many members
 ROUNDS = 12
 EM_STEPS = 30
+LEAST_CHAIN = 8  # active columns, from which one short chain counts them well enough for learning
+SIGNIFICANT = 2.0  # the log evidence by which a learned prior must beat that of pure noise
+OBVIOUS = 100.0  # the lead of the best support over the empty one, from which that goes without a test
 GREEDY_LIMIT = 0.25  # active columns per sample, beyond which all chains can share one wrong mode
 INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
 FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
@@ -101,6 +104,9 @@ class Solver:
         prior = self._prior(estimate)
         metric, bayesian = build_metric(self.data, prior, self.rule), self.rule.criterion == "map"
         mixture = self._search(metric, self._final_effort, mixture if bayesian else None)
+        if bayesian and (null := self._null_prior(metric, mixture)):
+            prior, metric = null, build_metric(self.data, null, self.rule)
+            mixture = self._search(metric, self._final_effort, None)
         crowded = len(mixture.best) > GREEDY_LIMIT * self.data.samples.min()
         if bayesian and mixture.sampled and (mixture.doubts or crowded):
             mixture = self._second_opinion(metric, mixture)
@@ -108,6 +114,21 @@ class Solver:
         if bayesian:
             doubts += residual_doubts(self.channels, self.data, prior, mixture)
         return metric, mixture, doubts
+
+    def _null_prior(self, metric: Metric, mixture: Mixture) -> Prior | None:
+        """The prior that expects only noise, if the one learned does not explain y clearly better.
+
+        Learning fits the chance peaks of pure noise too, and would then list them as likely columns.
+        """
+        if self.given.log_odds is not None or self.rule.size is not None or self.rule.models is not None:
+            return None
+        problem, best = mixture.problem, mixture.best
+        fixed = best[np.isin(problem.columns[best], self.given.always)]
+        if len(fixed) == len(best) or mixture.scores.max() - problem.fit(fixed[None]).score[0] > OBVIOUS:
+            return None
+        null = self._interim_metric(first_guess(self.given, self.data, self.columns, self.gram, null=True))
+        evidence = self._search(null, INTERIM_EFFORT, None).log_total + null.offset
+        return null.prior if mixture.log_total + metric.offset < evidence + SIGNIFICANT else None
 
     def _second_opinion(self, metric: Metric, mixture: Mixture) -> Mixture:
         """Search again from what expectation propagation suggests, and keep that if clearly better."""
@@ -138,7 +159,7 @@ class Solver:
 
     def _follow(self, metric: Metric, start: Mixture | None) -> Mixture:
         """The posterior for one step of learning. After the first, the prior has changed only a little."""
-        if start is None or not self.refine or self.rule.models is not None:
+        if start is None or len(start.best) < LEAST_CHAIN or not self.refine or self.rule.models is not None:
             return self._search(metric, INTERIM_EFFORT, start)
         problem = metric.pose(self.columns, self.gram)
         return wander(

@@ -73,7 +73,7 @@ class Walker:
             local=np.empty((side, len(problem.rows), side, side + problem.sharing), dtype),
         )
         self.move_to(start)
-        self.clusters = find_clusters(problem, self._shortfall())
+        self.clusters = find_clusters(problem, start, self._shortfall())
         self.pools = np.split(self.clusters.pooled, self.clusters.pool_edges[1:])[:-1]
         self._lists = [array.tolist() for array in self.clusters[:3]]  # quicker to index one by one
         self._gains = np.zeros(self.clusters.tables[-1])

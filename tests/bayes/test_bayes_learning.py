@@ -89,3 +89,14 @@ def test_one_precision_matrix_gives_what_one_for_each_channel_does(truth, rng, r
         assert_allclose(getattr(one, name), getattr(each, name), atol=1e-8)
     assert_allclose(one.covariance([3, 4]), each.covariance([3, 4]), atol=1e-8)
     assert_allclose(one.sample(3), each.sample(3), atol=1e-8)
+
+
+def test_many_faint_columns_are_not_taken_for_noise(truth, rng):
+    """At 3 dB hardly any one column stands out, so learning has to climb from an empty first guess."""
+    errors = []
+    for _ in range(8):
+        A = truth.normal(rng, 128, 512, real=True) / np.sqrt(128)
+        x, y = truth.measure(rng, A, np.arange(20), 0.08)
+        errors.append([np.sum((fbmp(A, y, *priors).mean - x) ** 2) for priors in ((), (0.04, 1.0, 0.08))])
+    learned, given = np.sum(errors, axis=0)
+    assert learned < 1.25 * given

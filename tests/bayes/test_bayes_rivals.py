@@ -89,3 +89,12 @@ def test_two_effects_in_one_block_get_a_set_each(truth, rng):
     A += 0.01 * rng.normal(size=(200, 4))
     sets = fbmp(A, A[:, 0] + A[:, 2] + 0.3 * rng.normal(size=200), 0.001, 1.0, 0.09).credible_sets()
     assert sorted(sorted(found.columns) for found in sets) == [[0, 1], [2, 3]]
+
+
+def test_the_best_column_of_a_very_fine_grid_has_its_exact_probability(truth, rng):
+    A = truth.fourier(8, 40_000, oversampling=5000)
+    y = 7 * A[:, 15_000] + truth.normal(rng, 8)
+    exact = truth.softmax(single_scores(A, y, 50.0))
+    post = fbmp(A, y, 1e-9, 50.0, 1.0)
+    assert_allclose(post.inclusion, exact, atol=1e-6)
+    assert post.probability[0] == pytest.approx(exact.max(), rel=0.4)
