@@ -35,6 +35,7 @@ _HOMES = {
     "predict": "pipeline.predict",
     "NoHeightWarning": "pipeline.reconstruct",
     "reconstruct": "pipeline.reconstruct",
+    "reconstruct_chips": "pipeline.chips",
     "reconstruct_targets": "pipeline.reconstruct",
     "spotlight_targets": "pipeline.reconstruct",
     "spotlights": "pipeline.reconstruct",

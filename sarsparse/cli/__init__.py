@@ -17,8 +17,8 @@ from sarsparse.cli.terminal import plain_errors
 def main() -> None:
     """3D scatterers with calibrated probabilities from multi-pass circular SAR.
 
-    DATA is a folder, file or pattern of Gotcha, CPHD, MSTAR or saved NetCDF phase history. Lengths are in
-    metres and angles in degrees. To see what it does, run: sarsparse demo
+    DATA is a folder, file or pattern of Gotcha, CVDomes, Backhoe, CPHD, MSTAR, SAMPLE or saved NetCDF data.
+    Lengths are in metres and angles in degrees. To see what it does, run: sarsparse demo
     """
 
 
@@ -96,8 +96,8 @@ def image(**arguments: Any) -> None:
 def reconstruct(**arguments: Any) -> None:
     """Find the scatterers in a box and write their report.
 
-    DATA may also be a file from `sarsparse spotlight`, which needs no box. If a run is cut short, the same
-    command carries on from its finished looks.
+    DATA may also be a file from `sarsparse spotlight`, or a folder of chips, each of which is solved. These
+    need no box. If a run is cut short, the same command carries on from its finished looks.
     """
     _run("reconstruct", arguments)
 

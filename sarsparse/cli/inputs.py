@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +32,21 @@ class Data:
     azimuth: tuple[float, float] | None = None
     polarizations: str | None = None
     autofocus: bool = True
+    phase_sign: int | None = None
 
     def load(self) -> xr.Dataset:
         """The phase history, with the options recorded for the result's settings."""
         if self.holds_spotlights():
             raise InputError(f"{self.paths[0]} holds saved spotlights, which only reconstruct takes")
-        ph = load(self.paths, self.passes, self.azimuth, self.polarizations, self.autofocus)
-        return ph.assign_attrs(selection=json.dumps({"azimuth": self.azimuth, "autofocus": self.autofocus}))
+        ph = load(self.paths, self.passes, self.azimuth, self.polarizations, self.autofocus, self.phase_sign)
+        stated = {} if self.phase_sign is None else {"phase_sign": self.phase_sign}
+        return ph.assign_attrs(
+            selection=json.dumps({"azimuth": self.azimuth, "autofocus": self.autofocus} | stated)
+        )
+
+    def load_file(self, path: str) -> xr.Dataset:
+        """One file of DATA, with the same options."""
+        return replace(self, paths=[path]).load()
 
     def files(self, *others: Path | None) -> Iterator[PathLike | None]:
         """`others`, and every file of DATA, be it named outright or through a folder or pattern."""
@@ -59,7 +67,7 @@ class Data:
         if self != Data(self.paths):
             raise InputError(
                 f"{self.paths[0]} holds saved spotlights, so it is too late to choose passes, azimuth, "
-                "polarizations or autofocus: start from the phase history"
+                "polarizations, autofocus or sign: start from the phase history"
             )
         return read_netcdf(self.paths[0])
 
@@ -91,13 +99,16 @@ class Boxes:
             raise InputError("give --center or --targets, not both")
         return read_targets(self.targets, self.size or DEFAULT_SIZE, self.spacing)
 
+    def over(self, default: Grid) -> Grid:
+        """`default`, with whatever was given in place of its own."""
+        spacing = default.spacing if self.spacing is None else self.spacing
+        return Grid(self.center or default.center, self.size or default.size, spacing)
+
     def within(self, saved: Target) -> Target:
         """The target of saved spotlights, with whatever was given in place of its own."""
         if self.targets is not None:
             raise InputError("saved spotlights hold one target: leave out --targets")
-        box = saved.grid
-        spacing = box.spacing if self.spacing is None else self.spacing
-        return Target(saved.name, Grid(self.center or box.center, self.size or box.size, spacing))
+        return Target(saved.name, self.over(saved.grid))
 
 
 def grouped(arguments: dict[str, Any]) -> dict[str, Any]:

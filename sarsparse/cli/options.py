@@ -65,6 +65,13 @@ data = _together(
         help="As HH,HV.  [default: HH and VV]",
     ),
     click.option("--autofocus/--no-autofocus", default=True, help="Gotcha's own corrections.  [default: on]"),
+    click.option(
+        "--phase-sign",
+        type=click.Choice(["-1", "+1", "1"]),
+        callback=lambda ctx, param, text: text and int(text),
+        metavar="-1|+1",
+        help="That the files follow.  [default: their format's]",
+    ),
 )
 box = _together(
     click.option("--center", "--centre", type=NUMBER, nargs=3, metavar="X Y Z", help="Middle of the box."),

@@ -48,7 +48,11 @@ class ResultFolder(Output):
             results = reconstruct_targets(
                 ph, targets, checkpoints=self.workspace, progress=progress, **options
             )
-        self._write(results, options["workers"])
+        self.publish(results, options["workers"])
+
+    def publish(self, results: dict[str, xr.Dataset], workers: Workers | None) -> None:
+        """Write every file of `results`, and print the summary."""
+        self._write(results, workers)
         discard(self.workspace)
         _summarise(list(results.values()))
         say(f"Open {self.folder / ('index.html' if self._homes else 'report.html')}")

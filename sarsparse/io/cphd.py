@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.errors import InputError
+from sarsparse.geodesy import Origin, geodetic
 from sarsparse.io.cphd_channels import Channel, Unusable, open_channels
 from sarsparse.io.files import Stamp, reading
 from sarsparse.io.lazy import assemble
@@ -21,8 +22,6 @@ def read(
     paths: Sequence[str], selection: Selection, autofocus: bool, phase_sign: int | None = None
 ) -> tuple[xr.Dataset, list[Stamp]]:
     """Open CPHD files. Passes are numbered from 1 in order of time."""
-    from sarkit import wgs84  # `cphd_channels` has said by now if it is not installed
-
     files: list[Stamp] = []
     opened = []
     for file in map(Stamp.of, sorted(paths)):
@@ -36,15 +35,15 @@ def read(
         raise InputError(f"{unusable[0].path}: {unusable[0].cause}")
     channels.sort(key=lambda channel: channel.times[0])
     origin = channels[0].scene_point
-    place = wgs84.cartesian_to_geodetic(origin)
-    axes = np.array([wgs84.east(place), wgs84.north(place), wgs84.up(place)])
+    place = Origin(*geodetic(origin).tolist())
+    axes = place.axes
 
     segments = [
         replace(channel.segment, antenna=(channel.segment.antenna - origin) @ axes.T, pass_id=number)
         for channel, number in zip(channels, _pass_numbers(channels), strict=True)
     ]
     narrowed, attrs = selection.channels({segment.polarization for segment in segments})
-    attrs |= zip(("origin_latitude", "origin_longitude", "origin_height"), place.tolist(), strict=True)
+    attrs |= place.attrs
     remarks = [remark for channel in channels for remark in channel.remarks]
     remarks += [f"Passed over, since {channel.cause}." for channel in unusable]
     if remarks:

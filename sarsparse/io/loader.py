@@ -1,8 +1,8 @@
 """`load`: any source of phase history as one lazy Dataset."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from importlib import import_module
 
 import xarray as xr
@@ -11,7 +11,7 @@ from sarsparse.errors import InputError
 from sarsparse.io.checks import check_phase_sign
 from sarsparse.io.passes import with_passes
 from sarsparse.io.selection import Selection
-from sarsparse.io.sources import Source, find
+from sarsparse.io.sources import Source, find, relative_name
 
 _SIGNED = ("gotcha", "domes", "cphd")  # formats whose files may follow either sign
 
@@ -46,10 +46,7 @@ def load(
     if selection.passes is None:
         ph = with_passes(ph)
 
-    def name(path: str) -> str:
-        relative = path.removeprefix(found.root).lstrip(os.sep).replace(os.sep, "/")
-        return os.fsencode(relative).decode(errors="replace")
-
+    name = partial(relative_name, root=found.root)
     identity = [(name(file.path), file.size, file.modified) for file in files]
     ph.attrs["source_format"] = found.format
     ph.attrs["inputs"] = "\n".join(name for name, *_ in identity)

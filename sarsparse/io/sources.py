@@ -14,8 +14,7 @@ from sarsparse.io.matfile import Reader, other_form
 
 Source = PathLike | Iterable[PathLike]
 
-CHIPS = ("mstar", "sample")
-
+_CHIPS = ("mstar", "sample")
 _SUFFIXES = {".mat": "mat", ".cphd": "cphd"}
 _MARKS = {b"MATLAB": "mat", b"CPHD/": "cphd", b"[PhoenixHeader": "mstar", b"\x89HDF": "netcdf"}
 _EXPECTED = "Gotcha (as data_3dsar_pass1_az001_HH.mat), CVDomes, Backhoe, CPHD, MSTAR, SAMPLE or NetCDF"
@@ -47,12 +46,18 @@ def find(source: Source) -> Found:
     return Found(kind, list(found.formats), found.ignored, found.root)
 
 
-def find_chips(source: Source) -> Found | None:
-    """The files of a source that holds chips, of either format, and nothing else to read."""
+def find_chips(source: Source) -> dict[str, str]:
+    """The paths of a source's chips, of either format, by name. Empty if it has other data to read."""
     found = _candidates(source)
-    if not set(found.formats.values()) <= set(CHIPS):
-        return None
-    return Found("chips", list(found.formats), found.ignored, found.root)
+    if not set(found.formats.values()) <= set(_CHIPS):
+        return {}
+    return {relative_name(path, found.root): path for path in found.formats}
+
+
+def relative_name(path: str, root: str) -> str:
+    """`path` within the folder `root`, with forward slashes, as text that can be stored."""
+    relative = path.removeprefix(root).lstrip(os.sep).replace(os.sep, "/")
+    return os.fsencode(relative).decode(errors="replace")
 
 
 class _Candidates(NamedTuple):

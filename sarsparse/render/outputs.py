@@ -11,6 +11,7 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.fusion.queries import with_own_cloud
+from sarsparse.geodesy import Origin
 from sarsparse.grid import AXES
 from sarsparse.io.clouds import write_las, write_ply
 from sarsparse.io.files import PathLike, atomic, refuse_existing, writing
@@ -21,7 +22,7 @@ from sarsparse.render.names import OUTPUT_NAMES
 from sarsparse.render.page import write_page, write_report
 from sarsparse.render.style import ICONS
 from sarsparse.results.ambiguity import Ambiguity, find_ambiguities, tabulate
-from sarsparse.results.tables import cloud_table, is_fused, overview, scatterer_table
+from sarsparse.results.tables import GEOGRAPHIC, cloud_table, is_fused, overview, scatterer_table
 
 _CLOUD_WRITERS = {".ply": write_ply, ".las": write_las}
 
@@ -71,10 +72,11 @@ def write_cloud(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> 
     table = (
         cloud[AXES].astype(float).join(cloud[["probability", "snr_db", "length", "heading_deg"]].astype("f4"))
     )
+    table = table.join(cloud.filter(GEOGRAPHIC))
     codes = np.array([icon.code for icon in icons], np.uint8)
     with atomic(target) as draft:
         _CLOUD_WRITERS[target.suffix.lower()](
-            table.assign(bounce=codes, red=red, green=green, blue=blue), draft
+            table.assign(bounce=codes, red=red, green=green, blue=blue), draft, Origin.of(result.attrs)
         )
     return target
 

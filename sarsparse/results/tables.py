@@ -8,12 +8,14 @@ import pandas as pd
 import xarray as xr
 
 from sarsparse.errors import InputError
+from sarsparse.geodesy import Origin
 from sarsparse.grid import AXES
 from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.results.migrations import is_result, upgraded
 from sarsparse.results.schema import CSV_COLUMNS, LISTED
 from sarsparse.results.selection import own_rows, with_dimensions
 
+GEOGRAPHIC = ("latitude_deg", "longitude_deg", "ellipsoid_height")  # on WGS 84
 TIERS = {"certain": 1 - LISTED, "likely": 0.5, "doubtful": 0.0}  # the least probability of each
 
 
@@ -80,9 +82,16 @@ def look_place(result: xr.Dataset, look: int | None) -> int:
 def scatterer_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each candidate scatterer and look, as in scatterers.csv."""
     result = check_result(result)
-    return pd.DataFrame(
-        {name: result["look_index" if name == "look" else name].values for name in CSV_COLUMNS}
-    )
+    columns = {name: result["look_index" if name == "look" else name].values for name in CSV_COLUMNS}
+    return _located(pd.DataFrame(columns), result)
+
+
+def _located(table: pd.DataFrame, result: xr.Dataset) -> pd.DataFrame:
+    """`table`, with the `GEOGRAPHIC` columns last if the result knows where on Earth it is."""
+    if (origin := Origin.of(result.attrs)) is None:
+        return table
+    places = origin.locate(table[AXES].to_numpy(float))
+    return table.assign(**dict(zip(GEOGRAPHIC, places.T, strict=True)))
 
 
 def cloud_table(result: xr.Dataset) -> pd.DataFrame:
@@ -90,13 +99,12 @@ def cloud_table(result: xr.Dataset) -> pd.DataFrame:
     result = check_result(result)
     if not is_fused(result):
         return scatterer_table(result)
-    return pd.DataFrame(
-        {
-            str(name).removeprefix("fused_"): variable.values
-            for name, variable in result.data_vars.items()
-            if variable.dims == ("point",)
-        }
-    )
+    columns = {
+        str(name).removeprefix("fused_"): variable.values
+        for name, variable in result.data_vars.items()
+        if variable.dims == ("point",)
+    }
+    return _located(pd.DataFrame(columns), result)
 
 
 def tiers(probability: np.ndarray) -> np.ndarray:
@@ -109,8 +117,10 @@ def overview(result: xr.Dataset) -> dict[str, Any]:
     cloud = cloud_table(result)
     names = tiers(cloud["probability"].to_numpy())
     counts = {tier: int((names == tier).sum()) if has_probabilities(result) else np.nan for tier in TIERS}
+    center = _located(pd.DataFrame([settings(result)["center"]], columns=AXES), result)
     return {
-        **dict(zip(AXES, settings(result)["center"], strict=True)),
+        **{name: result.attrs[name] for name in ("target_type", "target_azimuth") if name in result.attrs},
+        **center.iloc[0].to_dict(),
         "looks": result.sizes["look"],
         "scatterers": len(cloud),
         **counts,

@@ -1,8 +1,11 @@
 import copy
 import pickle
+import re
 from functools import partial
 
+import laspy
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +14,7 @@ from sarkit import cphd, wgs84
 from sarkit.verification import CphdConsistency
 
 import sarsparse as ss
+from sarsparse.geodesy import Origin
 
 C = 299_792_458.0
 PLACE = (39.78, -84.08, 240.0)
@@ -330,3 +334,29 @@ def test_an_unspecified_polarization_loads(sent, taken, write, tmp_path):
     ph = ss.load(write(tmp_path / "a.cphd", edit=edit))
     assert set(ph["polarization"].values) == {taken}
     assert f"was taken as {taken}" in ss.reconstruct(ph, ss.Grid((0, 0, 0), (2, 2, 0))).attrs["notes"]
+
+
+def test_tables_and_clouds_say_where_on_earth_they_are(write, scene, tmp_path):
+    result = ss.reconstruct(ss.load(write(tmp_path / "a.cphd", noise=1)), ss.Grid((0, 0, 0), (6, 6, 0)))
+    ss.write_outputs(result, tmp_path)
+    table = pd.read_csv(tmp_path / "scatterers.csv")
+    places = table[["latitude_deg", "longitude_deg", "ellipsoid_height"]].to_numpy()
+    assert len(table) >= 2
+    assert wgs84.geodetic_to_cartesian(places) == pytest.approx(
+        ORIGIN + table[["x", "y", "z"]].to_numpy() @ AXES, abs=1e-3
+    )
+    cloud = laspy.read(ss.write_cloud(result, tmp_path / "cloud.las"))
+    (frame,) = cloud.header.vlrs.get("WktCoordinateSystemVlr")
+    assert list(map(float, re.findall(r'of topocentric origin",([-\d.]+)', frame.string))) == pytest.approx(
+        PLACE
+    )
+    assert np.asarray(cloud.x) == pytest.approx(table["x"], abs=1e-4)
+    assert np.asarray(cloud["longitude_deg"]) == pytest.approx(places[:, 1], abs=1e-9)
+
+
+@given(st.floats(-90, 90), st.floats(-180, 180), st.floats(-500, 9000))
+def test_places_match_those_of_sarkit(latitude, longitude, height):
+    place, offset = (latitude, longitude, height), np.array([3e4, -2e4, 700])
+    axes = np.array([wgs84.east(place), wgs84.north(place), wgs84.up(place)])
+    found = wgs84.geodetic_to_cartesian(Origin(*place).locate(offset))
+    assert found == pytest.approx(wgs84.geodetic_to_cartesian(place) + offset @ axes, abs=1e-5)

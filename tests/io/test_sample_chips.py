@@ -1,6 +1,8 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mat_files import SAVERS
@@ -9,6 +11,7 @@ from scipy.io import savemat
 from scipy.signal.windows import taylor
 
 import sarsparse as ss
+from sarsparse.cli import main
 
 NAME = "2s1_real_A_elevDeg_015_azCenter_011_22_serial_b01.mat"
 
@@ -86,3 +89,43 @@ def test_damaged_files(save, scene, tmp_path_factory, data):
     path = tmp_path_factory.mktemp("damaged") / NAME
     save(path, dict(reversed(point_chip().items())))
     scene.check_damage(path.read_bytes(), path, data)
+
+
+@pytest.fixture
+def collection(tmp_path):
+    """Two noisy chips with one name in two folders, and a picture."""
+    rng = np.random.default_rng(0)
+    for target, azimuth in ("=2s1", 11.0), ("t72", 250.0):
+        fields = point_chip(target_name=target, azimuth=azimuth)
+        fields["complex_img"] += rng.normal(scale=0.02, size=(48, 64, 2)) @ [1, 1j]
+        (tmp_path / "chips" / target).mkdir(parents=True)
+        savemat(tmp_path / "chips" / target / NAME, fields)
+    (tmp_path / "chips/t72/preview.png").write_bytes(b"\x89PNG")
+    return tmp_path / "chips"
+
+
+def test_each_chip_of_a_folder_gets_a_result(collection):
+    results = ss.reconstruct_chips(collection, workers=1)
+    assert list(results) == [f"=2s1/{NAME}", f"t72/{NAME}"]
+    assert [result.attrs["target_azimuth"] for result in results.values()] == [11, 250]
+    for table in map(ss.cloud_table, results.values()):
+        assert table.loc[table["snr_db"].idxmax(), ["x", "y"]].tolist() == pytest.approx(
+            [1.2, 2.77], abs=0.02
+        )
+    with pytest.raises(ss.InputError, match="separate chips.*sarsparse reconstruct"):
+        ss.load(collection)
+
+
+def test_one_command_solves_the_folder(collection, tmp_path):
+    def run(out, *more):
+        words = ["reconstruct", collection, "--out", tmp_path / out, "--size", 4, 7, 0, "--workers", 1, *more]
+        return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+    assert run("library").exit_code == 0
+    table = pd.read_csv(tmp_path / "library/targets.csv")
+    assert table[["target_type", "target_azimuth"]].values.tolist() == [["'=2s1", 11], ["t72", 250]]
+    results = [ss.read_netcdf(path) for path in sorted(tmp_path.glob("library/*/result.nc"))]
+    assert [result.attrs["target_type"] for result in results] == ["=2s1", "t72"]
+    assert "no phase sign to state" in run("other", "--phase-sign", "-1").output
+    (collection / "t72" / NAME).write_bytes(b"MATLAB")
+    assert f"t72/{NAME} is damaged" in run("other").output and not (tmp_path / "other").exists()
