@@ -81,6 +81,7 @@ def make_look(groups, index=0):
         "dead_pulses": 0,
         "explained": 0.9,
         "residual_is_noise": True,
+        "verdict": "good",
         "view_top": random.random((3, 81, 81)),
         "view_side": random.random((3, 81, 41)),
         "view_front": random.random((3, 81, 41)),

@@ -11,6 +11,7 @@ from sarsparse.errors import InputError
 from sarsparse.geometry import Look
 from sarsparse.io.selection import passes_in_words
 from sarsparse.io.summary import coverage_gaps
+from sarsparse.pipeline import causes
 from sarsparse.results.tables import planes
 from sarsparse.results.wording import counted
 
@@ -77,6 +78,10 @@ def _upright_planes(result: xr.Dataset) -> list[str]:
 def findings(result: xr.Dataset) -> list[str]:
     """What came up in the solving."""
     said = [*no_height(result), *_upright_planes(result)]
+    said += [
+        text.format(looks=named_looks(result, failed)) for text, failed in causes.failures(result).items()
+    ]
+    said += causes.radians(result)
     if (unsettled := ~result["settled"].values).any():
         said.append(
             f"The search did not settle in {named_looks(result, unsettled)}: scatterers may be missing "

@@ -18,6 +18,7 @@ from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.pipeline.calibration import apply, height_error
 from sarsparse.pipeline.levelling import Leveller
 from sarsparse.pipeline.summary import PLACES, height_sidelobe, match_radius, summarise
+from sarsparse.pipeline.verdict import with_verdict
 from sarsparse.results.schema import LookResult, look_result
 from sarsparse.results.shapes import point_columns
 from sarsparse.spotlight.samples import Spotlight
@@ -97,9 +98,11 @@ def solve_look(
         leveller = Leveller(spot, grid, solver.ground_z, plane is None, error, free, start)
         solution = solve(leveller.aligned, grid, solver.kinds, solver.self_calibrate, calibration is not None)
         values, clues, spot, residual = leveller.levelled(partial(summarise, solution), solution.fit.residual)
+        values = with_verdict(leveller.spot, residual, values, solver.ground_z)
         packed_clues = clues.packed()
     of_pulse = of_pass + 1j * spot.pulse_phase
     values = {
+        "verdict": "",
         "look_index": np.full(len(values["x"]), index),
         "azimuth_deg": np.full(len(values["x"]), view.azimuth),
         **values,

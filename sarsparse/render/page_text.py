@@ -12,7 +12,7 @@ from sarsparse.model.scatterers import KIND_NAMES
 from sarsparse.phase_history import wavenumber
 from sarsparse.results.ambiguity import Ambiguity
 from sarsparse.results.common_height import in_doubt
-from sarsparse.results.schema import LISTED
+from sarsparse.results.schema import GOOD, LISTED
 from sarsparse.results.shapes import label
 from sarsparse.results.tables import TIERS, has_probabilities, is_flat, is_selection, overview, settings
 from sarsparse.results.wording import counted, listed, percent
@@ -125,6 +125,9 @@ def _fit(result: xr.Dataset) -> list[Fact]:
     verdict = "good: what the model leaves looks like noise" if noisy else "the model leaves more than noise"
     if 0 < noisy < looks:
         verdict = f"good in {noisy} of {looks} looks, where the model leaves only noise"
+    if failed := [name for name in result["verdict"].values.tolist() if name not in (GOOD, "")]:
+        where = f" in {len(failed)} of {looks} looks" * (looks > 1)
+        verdict = f"bad{where}: {listed(sorted(set(failed)))}"
     explained = f"{percent(_typical(result, 'explained'))} of the image's energy"
     explained += " in a typical look" * (looks > 1) + "; the rest is noise or clutter" * (noisy == looks)
     facts = [("Verdict", verdict), ("Explained", explained)]

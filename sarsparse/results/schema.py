@@ -19,6 +19,7 @@ from sarsparse.phase_history import POLARIZATIONS
 
 LAYERS = ["backprojection", "model", "residual"]
 LISTED = 0.05  # the least probability of a row
+GOOD = "good"  # the verdict on a look that passes every check
 _TOLD = 0.8  # probability at which a bounce is named
 CSV_COLUMNS = [
     *("look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z"),
@@ -124,7 +125,8 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "ground_z": ((_L,), "m", "height of that clutter"),
     "explained": ((_L,), "1", "share of the backprojected energy in the box that the model removes"),
     "residual_kurtosis": ((_L,), "1", "of the residual image; 1 for noise"),
-    "residual_is_noise": ((_L,), "", "whether the residual image looks like noise"),
+    "residual_is_noise": ((_L,), "", "whether the residual image looks like noise, and the verdict is good"),
+    "verdict": ((_L,), "", "good, or the check that the look failed; empty if none was made"),
     "settled": ((_L,), "", "false if a limit stopped the search, or its sampler did not converge"),
     "channel_phase": ((_L,), "rad", "of VV over HH for an odd bounce"),
     "channel_phase_sigma": ((_L,), "rad", "its standard error"),

@@ -136,6 +136,15 @@ def test_images_of_faulty_data_are_those_of_sound_data(spoil, scale):
     assert error_db(image / scale, ss.image(ph, PLANE)) < -30
 
 
+def test_a_dc_offset_goes_unless_it_could_be_a_point_at_the_centre():
+    ph = ss.simulate(points(4), ONE_PASS)
+    assert repaired(tracks(changed(ph, ph["signal"].values + 3))).faults.notes() == []
+    jitter = np.random.default_rng(0).normal(0, 0.02, 120)
+    ph = delayed(ph, -jitter).assign(reference_range=ph["reference_range"] + jitter)
+    image = ss.image(changed(ph, ph["signal"].values + 3), PLANE)
+    assert "DC offset" in image.attrs["notes"] and error_db(image, ss.image(ph, PLANE)) < -28
+
+
 def test_a_noisy_pass_counts_for_its_worth():
     ph = ss.simulate(points(2), PASSES, noise=1)
     noise = 10 * gauss(np.random.default_rng(0), *ph["signal"].shape) * (ph["pass_id"].values == 2)[:, None]

@@ -1,9 +1,4 @@
-"""Autofocus: which passes of a look are blurred, and by what errors of phase and range.
-
-Sharpness alone is no proof of an error. A curved panel, a flash or a tall reflector can be sharpened too,
-each by a phase of its own. A radar's error is told from these because it is shared by points that stand
-apart, or because it differs from pass to pass.
-"""
+"""Autofocus: which passes of a look are blurred, and by what errors of phase and range."""
 
 from dataclasses import dataclass, replace
 
@@ -16,17 +11,12 @@ from sarsparse.imaging.repair import phase_error
 from sarsparse.imaging.repair.bright_points import histories, locate
 from sarsparse.imaging.repair.gaps import shifted
 from sarsparse.imaging.repair.phase_error import FINE, detrended, peaks, resampled
+from sarsparse.imaging.repair.proof import GAIN, Trial
 from sarsparse.phase_history import Track
 
 _FEWEST = 32  # pulses and samples that a track needs
 _POINTS = 32  # that an estimate rests on, in each channel
 _STEPS = 320  # along the track, at which it is made; a point may be blurred over as many cells
-_GAIN = 1.2  # in peak power, 0.8 dB, from an error of 0.43 rad rms. Self-calibration takes up smaller ones.
-_CLEAR_GAIN = 2.0  # that passes of one scene do not differ by
-_POINTLIKE = 0.65  # sharpness that no phase gives to a flash
-# Each is enough: so many points apart, with such a gain and sharpness. Curved panels stay short of them all.
-_PROOFS = ((3, _GAIN, 0.5), (2, _CLEAR_GAIN, _POINTLIKE), (1, _CLEAR_GAIN, 0.85))
-_APART = 2.0  # cells in cross-range
 _DRIFT = 32  # cells in cross-range by which two passes may disagree
 
 
@@ -61,16 +51,16 @@ def errors_by_pass(tracks: list[Track], heights: tuple[float, float]) -> dict[in
         heights: the least and greatest z at which scatterers are expected, m.
     """
     passes = _channels_by_pass(tracks)
-    trials: dict[int, _Trial] = {}
+    trials: dict[int, Trial] = {}
     for number in _doubted(passes):
-        if trial := _Trial.of(passes[number], heights):
-            if not trials and np.median(trial.gains()) < _GAIN:
+        if trial := _trial(passes[number], heights):
+            if not trials and np.median(trial.gains()) < GAIN:
                 return {}  # even the worst pass is in focus
             trials[number] = trial
     if not trials or not _accepted(trials, len(passes)):
         return {}
     # With one pass at fault, the quick test is not to be trusted with the others.
-    trials |= {n: trial for n in passes.keys() - trials if (trial := _Trial.of(passes[n], heights))}
+    trials |= {n: trial for n in passes.keys() - trials if (trial := _trial(passes[n], heights))}
     phases = _accepted(trials, len(passes))
     errors = {number: _as_errors(passes[number][0], phase) for number, phase in phases.items()}
     errors = _of_likelier_kind(errors, passes)
@@ -104,7 +94,7 @@ def _doubted(passes: dict[int, list[Track]]) -> list[int]:
     for number, (track, *_) in passes.items():
         rows = histories(track.take(slice(None, None, len(track.pulses) // 96 or 1)), points)
         sharpness[number] = phase_error.shared_sharpness(rows / abs(rows).max())
-    return sorted((number for number in passes if sharpness[number] < 1 / _GAIN), key=sharpness.__getitem__)
+    return sorted((number for number in passes if sharpness[number] < 1 / GAIN), key=sharpness.__getitem__)
 
 
 def _as_errors(track: Track, phase: np.ndarray) -> PulseErrors:
@@ -124,67 +114,27 @@ def _bright_rows(channels: list[Track], sharp: list[Track] | None = None) -> tup
     return rows / np.sqrt((abs(rows) ** 2).mean(axis=1, keepdims=True)), np.vstack(points)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """The phase that best sharpens one pass, with what is needed to judge it."""
-
-    rows: np.ndarray  # (row, step)
-    across: np.ndarray  # (row,) the cross-range of each one's point, cells
-    phase: np.ndarray  # (step,)
-    of_height: np.ndarray  # (step,) the part of it that the scatterers' height could explain
-
-    @classmethod
-    def of(cls, channels: list[Track], heights: tuple[float, float]) -> "_Trial | None":
-        rows, points = _bright_rows(channels)
+def _trial(channels: list[Track], heights: tuple[float, float]) -> Trial | None:
+    """The phase that best sharpens a pass, or None if it has no bright point."""
+    rows, points = _bright_rows(channels)
+    if not len(rows):
+        return None
+    phase = phase_error.estimate(rows)
+    if np.median(peaks(rows * phasor(-phase))[0] / peaks(rows)[0]) > GAIN:  # more points may show now
+        errors = _as_errors(channels[0], phase)
+        rows, points = _bright_rows(channels, [errors.removed(track) for track in channels])
         if not len(rows):
             return None
-        phase = phase_error.estimate(rows)
-        if np.median(peaks(rows * phasor(-phase))[0] / peaks(rows)[0]) > _GAIN:  # more points may show now
-            errors = _as_errors(channels[0], phase)
-            rows, points = _bright_rows(channels, [errors.removed(track) for track in channels])
-            if not len(rows):
-                return None
-            phase = phase_error.refined(rows, phase)
-        waves = channels[0].wavenumber.mean() * unit(channels[0].antenna)
-        # A curved path defocuses a raised point by what no shift on the ground can mimic.
-        unmatched = waves[:, 2] - waves[:, :2] @ np.linalg.lstsq(waves[:, :2], waves[:, 2])[0]
-        per_metre = detrended(resampled(unmatched, len(phase)))
-        height = np.clip(phase @ per_metre / max(per_metre @ per_metre, 1e-12), *heights)
-        return cls(rows, points @ (waves[-1] - waves[0]) / (2 * np.pi), phase, height * per_metre)
-
-    def gains(self, *rivals: np.ndarray) -> np.ndarray:
-        """(row,) its peak without the phase, over the best of that as it is, or without a height or rival."""
-        others = [peaks(self.rows * phasor(-other))[0] for other in (0 * self.phase, self.of_height, *rivals)]
-        return peaks(self.rows * phasor(-self.phase))[0] / np.max(others, axis=0)
-
-    def is_proved(self, *rivals: np.ndarray, fewest: int = 1) -> bool:
-        """Whether it sharpens most rows, and enough points that stand apart: `fewest` or more."""
-        gains = self.gains(*rivals)
-        _, cells, sharpness = peaks(self.rows * phasor(-self.phase))
-        for witnesses, gain, sharp in _PROOFS:
-            places = np.sort((self.across + cells)[(gains > gain) & (sharpness > sharp)])
-            if np.median(gains) > gain and _count_apart(places) >= max(witnesses, fewest):
-                return True
-        return False
-
-    def is_unlike(self, others: list[np.ndarray]) -> bool:
-        """Whether it makes points of the rows, as `others`, the phases of the other passes, do not."""
-        if peaks(self.rows * phasor(-self.phase))[2].max() < _POINTLIKE or np.median(self.gains()) < _GAIN:
-            return False
-        rivals = [resampled(phase, len(self.phase)) for phase in others]
-        return bool(np.median(self.gains(*rivals)) > _CLEAR_GAIN) or self.is_proved(*rivals)
+        phase = phase_error.refined(rows, phase)
+    waves = channels[0].wavenumber.mean() * unit(channels[0].antenna)
+    # A curved path defocuses a raised point by what no shift on the ground can mimic.
+    unmatched = waves[:, 2] - waves[:, :2] @ np.linalg.lstsq(waves[:, :2], waves[:, 2])[0]
+    per_metre = detrended(resampled(unmatched, len(phase)))
+    height = np.clip(phase @ per_metre / max(per_metre @ per_metre, 1e-12), *heights)
+    return Trial(rows, points @ (waves[-1] - waves[0]) / (2 * np.pi), phase, height * per_metre)
 
 
-def _count_apart(places: np.ndarray) -> int:
-    """How many of the ascending `places` can be chosen, with `_APART` between them."""
-    count, last = 0, -np.inf
-    for place in places:
-        if place > last + _APART:
-            count, last = count + 1, place
-    return count
-
-
-def _accepted(trials: dict[int, _Trial], passes: int) -> dict[int, np.ndarray]:
+def _accepted(trials: dict[int, Trial], passes: int) -> dict[int, np.ndarray]:
     """The phase errors to remove, given the `trials` of those of the `passes` that were in doubt."""
     tables = [resampled(trial.phase, _STEPS) for trial in trials.values()]
     shared = np.median([*tables, *np.zeros((passes - len(tables), _STEPS))], axis=0)
@@ -199,7 +149,7 @@ def _accepted(trials: dict[int, _Trial], passes: int) -> dict[int, np.ndarray]:
     # One chirp that is the same in several passes is a curved panel, however well it focuses.
     proved = {number for number, trial in trials.items() if trial.is_proved(fewest=min(passes, 2))}
     if 2 * len(unlike | proved) >= passes:  # the radar is at fault, and what the passes share is no guide
-        return {number: trial.phase for number, trial in trials.items() if np.median(trial.gains()) > _GAIN}
+        return {number: trial.phase for number, trial in trials.items() if np.median(trial.gains()) > GAIN}
     return {
         number: trials[number].phase - of_scene[number] * (number not in proved) for number in sorted(unlike)
     }

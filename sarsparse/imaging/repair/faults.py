@@ -13,6 +13,7 @@ _SET_ASIDE = {
     "pulses": "{size:,.0f} loud pulse{s} of {passes}",
     "frequencies": "up to {size:,.0f} jammed or missing frequenc{ies} of {passes}",
     "samples": "{size:,.0f} lost or spiked sample{s} of {passes}",
+    "offset": "a DC offset of {passes}",
     "noise": "part of the weight of {passes}, for up to {size:.0f} dB more noise",
 }
 _ADDED_UP = ("pulses", "samples")  # of the other kinds, the greatest is told
@@ -29,7 +30,7 @@ class Faults:
         """Those of one look."""
         entries = [("phase", number, float(np.ptp(error.phase))) for number, error in errors.items()]
         for item, weight in zip(screened, weights, strict=True):
-            sizes = item.loud_pulses, item.frequencies, item.samples, -10 * np.log10(weight)
+            sizes = item.loud_pulses, item.frequencies, item.samples, item.offset, -10 * np.log10(weight)
             entries += [
                 (kind, item.track.pass_id, size) for kind, size in zip(_SET_ASIDE, sizes, strict=True)
             ]

@@ -32,6 +32,7 @@ class Screened:
     loud_pulses: int = 0
     frequencies: int = 0  # that were jammed or missing
     samples: int = 0  # that are NaN in `track`
+    offset: bool = False  # whether a constant was taken from every sample
 
 
 def screen(track: Track) -> Screened | None:
@@ -47,6 +48,10 @@ def screen(track: Track) -> Screened | None:
         lost = _lost_samples(signal, scale)
         signal = np.where(lost, 0, signal)
         by_pulse, by_sample, total = _margins(signal, scale)
+
+    if judged and lost is None and (offset := _dc_offset(track, signal[probes] * scale, total) / scale):
+        found = screen(replace(track, stored=signal - np.complex64(offset)))
+        return found and replace(found, offset=True)
 
     bad_samples, loud, floor = by_sample == 0, np.zeros(len(signal), bool), np.nan
     if lost is not None:
@@ -113,6 +118,20 @@ def _lost_samples(signal: np.ndarray, scale: np.float32) -> np.ndarray:
         usual = np.maximum(by_pulse, by_sample) / np.log(10)
         lost |= (power > _SPIKE * usual) & (usual > 0)
     return lost
+
+
+def _dc_offset(track: Track, rows: np.ndarray, total: np.ndarray) -> complex:
+    """The constant in all samples, from some of the pulses and the sum of all, or 0 if it may be an echo.
+
+    A point at the scene centre gives a constant too, unless the reference range jitters from pulse to pulse.
+    """
+    mean = complex(total.mean()) / len(track.pulses)
+    chance = rows.mean(axis=1).var() / len(track.pulses) + 1e-8  # the scaled samples are about 1
+    if abs(mean) ** 2 < _SPIKE * chance or abs(total).max() > abs(total.sum()) / 2:  # or it is a tone's
+        return 0
+    offsets = track.reference_range - np.linalg.norm(track.antenna, axis=1)
+    jitter = np.exp(1j * track.wavenumber.mean() * np.diff(offsets, 2))
+    return mean if abs(jitter.mean()) < 0.3 else 0
 
 
 def _jammed(rows: np.ndarray, total: np.ndarray) -> np.ndarray:
