@@ -24,7 +24,8 @@ def numbers(value: Any, name: str, finite: bool = True) -> np.ndarray:
         array = np.asarray(array, complex if array.dtype.kind == "c" else float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
-    if finite and np.count_nonzero(np.isfinite(array)) < array.size:
+    # The sum of squares is far quicker, but can also be infinite because it overflows.
+    if finite and not np.vdot(array, array).real < np.inf and not np.isfinite(array).all():
         raise InputError(f"{name} holds NaN or infinity")
     return array
 

@@ -1,6 +1,6 @@
 """What the engine needs to know of the measurements y_c = A_c x_c + noise, in C channels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -103,7 +103,7 @@ class Channels:
                 if not LARGEST_NORM**-2 < size < LARGEST_NORM**2 and vector.any():
                     raise InputError(_out_of_range("y"))
             column_energy = _stacked([dictionary.energies() for dictionary in self.dictionaries])
-            correlation = self._for_each(lambda A, y: A.adjoint(y), self.vectors)
+            correlation = self._correlation()
         if not column_energy.max() < LARGEST_NORM**2:
             raise InputError(f"A holds NaN or infinity, or {_out_of_range('a column of A')}")
         if not np.isfinite(correlation.sum()):
@@ -127,13 +127,23 @@ class Channels:
     def gram(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return _stacked([dictionary.gram(rows, columns) for dictionary in self.dictionaries])
 
-    def gram_product(self, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(C, N) AᴴA x, with x equal to `values` (C, K) at `columns`."""
+    def gram_products(self, columns: np.ndarray, values: np.ndarray) -> Iterable[np.ndarray]:
+        """(N,) AᴴA x in each channel in turn, with x equal to `values` (C, K) at `columns`."""
         return self._for_each(lambda A, x: A.gram_product(columns, x), values)
 
     def residuals(self, columns: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
         """y − A x in each channel, for the same x."""
         return [y - A.forward(columns, x) for (A, y), x in zip(self.pairs, values, strict=True)]
+
+    def _correlation(self) -> np.ndarray:
+        """(C, N) Aᴴy."""
+        dtype = np.result_type(*{part.dtype for pair in self.pairs for part in pair})
+        correlation = np.empty((len(self.vectors), self.dictionaries[0].shape[1]), dtype)
+        for row, image in zip(
+            correlation, self._for_each(lambda A, y: A.adjoint(y), self.vectors), strict=True
+        ):
+            row[:] = image
+        return correlation
 
     def _measure(self, columns: np.ndarray) -> np.ndarray:
         return np.array([dictionary.exact_energies(columns) for dictionary in self.dictionaries])
@@ -144,16 +154,12 @@ class Channels:
                 c = loudest if len(self.dictionaries) == 1 else own
                 dictionary.check_adjoint(self.vectors[c], correlation[c], column_energy[own])
 
-    def _for_each(self, product: Callable[[Dictionary, Any], np.ndarray], rows: Any) -> np.ndarray:
-        """(C, N) each channel's product with its row. An array takes all its channels at once."""
+    def _for_each(self, product: Callable[[Dictionary, Any], np.ndarray], rows: Any) -> Iterable[np.ndarray]:
+        """Each channel's product with its row. An array takes all its channels at once."""
         first, *others = self.dictionaries
         if isinstance(first, Dense) and not others:
             return product(first, np.asarray(rows))
-        dtype = np.result_type(*(A.dtype for A in self.dictionaries), *(row.dtype for row in rows))
-        results = np.empty((len(rows), first.shape[1]), dtype)
-        for result, (A, _), row in zip(results, self.pairs, rows, strict=True):
-            result[:] = product(A, row)
-        return results
+        return (product(A, row) for (A, _), row in zip(self.pairs, rows, strict=True))
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

@@ -125,7 +125,8 @@ def _sample(ranking: Ranking, effort: Effort, rng: np.random.Generator) -> Chain
     """The chains are doubled until they agree."""
     chains = Chains(ranking, rng)
     exhausted = ranking.shares()[-1] < NEGLIGIBLE_SHARE  # then the draws are only a check
-    chains.lengthen(4 if exhausted else -(-effort.least_draws // CHAINS))
+    length = -(-effort.least_draws // CHAINS)
+    chains.lengthen(min(length, 4) if exhausted else length)
     while 2 * CHAINS * chains.length <= effort.most_draws and chains.tally().error > TARGET_ERROR:
         chains.lengthen(2 * chains.length)
     return chains

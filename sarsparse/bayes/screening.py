@@ -35,7 +35,7 @@ class Screen:
 
     def __init__(self, channels: Channels, data: Data, never: np.ndarray) -> None:
         self.channels, self.data = channels, data
-        self.correlation, self.energy = data.correlation, data.energy
+        self.correlation, self.energy = data.correlation.copy(), data.energy
         self.members = self.neighbours = np.zeros(0, int)
         self.chances = np.zeros(data.count)
         self._rivals: list[np.ndarray] = []
@@ -49,10 +49,7 @@ class Screen:
         changed = new.any() or len(atoms) != len(self.members)
         self.members, amplitudes = problem.columns[atoms], fit.mean[:, 0]
         if changed:
-            fitted = self.channels.gram_product(self.members, amplitudes)
-            misfit = self.data.misfit(self.members, amplitudes, fitted[:, self.members])
-            self.energy = floor_noise(self.data, misfit)
-            self.correlation = np.subtract(self.data.correlation, fitted, out=fitted)
+            self._take_residual(amplitudes)
         free = np.isfinite(prior.log_odds)
         if len(free) > 1 and free.any():
             self._preference = np.log(np.maximum(prior.p_active, 1e-300) / prior.p_active[free].mean())
@@ -69,6 +66,14 @@ class Screen:
                 plausible = np.count_nonzero(gains[ranked] > gains[ranked[0]] - RIVAL_LOSS)
                 self._rivals.append(self.neighbours[ranked[: max(plausible, FEWEST_RIVALS)]])
                 self.chances[self.neighbours] += normalised(gains)
+
+    def _take_residual(self, amplitudes: np.ndarray) -> None:
+        data, members = self.data, self.members
+        fitted = np.empty_like(amplitudes)
+        for c, image in enumerate(self.channels.gram_products(members, amplitudes)):
+            np.subtract(data.correlation[c], image, out=self.correlation[c])
+            fitted[c] = image[members]
+        self.energy = floor_noise(data, data.misfit(members, amplitudes, fitted))
 
     def _added(self, prior: Prior) -> np.ndarray:
         """The probability of each column if it were added to the members, and were orthogonal to them."""

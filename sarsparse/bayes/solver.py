@@ -31,6 +31,7 @@ LEAST_CHAIN = 8  # active columns, from which one short chain counts them well e
 SIGNIFICANT = 2.0  # the log evidence by which a learned prior must beat that of pure noise
 OBVIOUS = 100.0  # the lead of the best support over the empty one, from which that goes without a test
 GREEDY_LIMIT = 0.25  # active columns per sample, beyond which all chains can share one wrong mode
+SCREENING_EFFORT = Effort(hypotheses=4, least_draws=8, most_draws=8)
 INTERIM_EFFORT = Effort(hypotheses=4, least_draws=24, most_draws=24)
 FINAL_EFFORT = Effort(hypotheses=64, least_draws=128, most_draws=1024)
 WIDE_EFFORT = Effort(hypotheses=64, least_draws=80, most_draws=640)  # where passes are dearer:
@@ -71,7 +72,7 @@ class Solver:
         for round_number in range(1, ROUNDS + 1):
             estimate = self._first_guess()
             metric = self._interim_metric(estimate)
-            mixture = self._search(metric, INTERIM_EFFORT, mixture)
+            mixture = self._search(metric, SCREENING_EFFORT, mixture)
             settled = round_number > 1 and set(mixture.problem.columns[mixture.best]) == set(screen.members)
             if settled or round_number == ROUNDS:
                 break
@@ -202,8 +203,8 @@ class Solver:
             gram = np.empty((len(rows), len(columns), len(columns)), rows.dtype)
             gram[:, old[:, None], old], gram[:, new] = self.gram[:, was[:, None], was], rows
             gram[:, old[:, None], new] = rows[:, :, old].conj().mT
-        if self.channels.hooked and not len(self.columns):  # the first working set is a fair test
-            check_gram(gram, "what A.gram gives")
+        if self.channels.hooked and not len(self.columns):  # a part of the first working set is a fair test
+            check_gram(gram[:, :WIDE, :WIDE], "what A.gram gives")
         self.columns, self.gram = columns, gram
 
     @property

@@ -1,5 +1,6 @@
 """The point-scatterer dictionary on a voxel grid, as an FFT operator or an array."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import compress
 from math import prod
@@ -149,8 +150,10 @@ class Dictionary(LinearOperator):
         if len(columns) > _FEW_COLUMNS:
             np.add.at(image, columns, values)
             return self._rmatvec(self._matvec(image))
-        lines = keys[::depth].copy()
-        superpose(self._columns.spread, lines, keys.take(columns), values.copy(), image.reshape(-1, depth))
+        spread, sources, threads = self._columns.spread, keys.take(columns), get_num_threads()
+        lines, parts = (np.array_split(a, threads) for a in (keys[::depth].copy(), image.reshape(-1, depth)))
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda own, out: superpose(spread, own, sources, values.copy(), out), lines, parts))
         return image
 
     def column_norms(self) -> np.ndarray:
