@@ -14,7 +14,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from scipy.spatial.transform import Rotation
 
 import sarsparse as ss
@@ -58,73 +58,78 @@ def tracks(rng: np.random.Generator, shape: str, along: np.ndarray, across: np.n
     return local @ Rotation.from_euler("xyz", [roll[shape], -elevation, azimuth]).as_matrix().T
 
 
+def planted(rng: np.random.Generator, box: ss.Grid, antenna: np.ndarray, apart: float) -> np.ndarray:
+    """(3, 3) points in the box. With one track, they lie on the plane that such a track is solved on."""
+    center, track = np.array(box.center), antenna[0]
+    normal, chord = abs(np.cross(track[0] - center, track[-1] - center)), track[-1] - track[0]
+    level = normal[2] > 0.1 * np.linalg.norm(normal) and abs(chord[2]) < np.hypot(*chord[:2])
+    while True:
+        points = center + rng.uniform(-0.42, 0.42, (3, 3)) * box.size
+        if len(antenna) == 1:
+            axis = 2 if level else normal.argmax()
+            points[:, axis] = np.clip(0, *box.corners[[0, -1], axis])
+        if pdist(points).min() > apart:
+            return points
+
+
 def collection(seed: int) -> Collection:
     rng = np.random.default_rng(seed)
-    shape = str(rng.choice(SHAPES))
+    words = [shape := str(rng.choice(SHAPES))]
+
+    def perhaps(word: str, chance: float, otherwise: str = "") -> bool:
+        chosen = rng.random() < chance
+        words.extend([word] if chosen else [otherwise] if otherwise else [])
+        return chosen
+
     carrier = rng.choice([5.4e9, 9.6e9, 35e9, 77e9])
     frequency = carrier * (1 + rng.uniform(0.04, 0.12) * np.linspace(-0.5, 0.5, SAMPLES))
     cell = C / 2 / np.ptp(frequency)
     size = rng.uniform(6, 9, 3) * cell
-    near = rng.random() < 0.5
-    distance = np.linalg.norm(size) * (rng.uniform(1.8, 12) if near else 10 ** rng.uniform(2, 5))
+    depth = np.linalg.norm(size)
+    distance = depth * (rng.uniform(1.8, 12) if perhaps("near", 0.5, "far") else 10 ** rng.uniform(2, 5))
 
-    span = C / carrier / 2 / cell * rng.uniform(0.7, 1.5)  # rad
-    passes = int(rng.integers(8, 17) if shape == "planar" else rng.choice([1, 1, 5, 6, 8]))
-    places = np.arange(passes) + rng.uniform(-0.35, 0.35, passes) * (shape != "planar")
-    gap = C / carrier / 2 / np.linalg.norm(size) * rng.uniform(0.3, 0.8)  # rad; the box holds no exact alias
-    pulses = int(rng.integers(28, 48))
-    antenna = distance * tracks(
-        rng, shape, span * np.linspace(-0.5, 0.5, pulses), gap * (places - places.mean())
-    )
-    words = [shape, "near" if near else "far", "one pass" if passes == 1 else "several passes"]
+    span, pulses = C / carrier / 2 / cell * rng.uniform(0.7, 1.5), int(rng.integers(28, 48))  # rad
+    if perhaps("wide", 0.15):
+        span, pulses = 3 * span, 3 * pulses
+    gap = C / carrier / 2 / depth * rng.uniform(0.3, 0.8)  # rad; the box holds no exact alias
+    if shape == "planar":
+        places = np.arange(rng.integers(8, 17))
+    elif perhaps("one pass", 0.35):
+        places = np.zeros(1)
+    else:
+        places = np.arange(passes := rng.integers(5, 9)) + rng.uniform(-0.35, 0.35, passes)
+        gap /= rng.uniform(3, 10) if perhaps("coarse in height", 0.25) else 1
+    along, across = span * np.linspace(-0.5, 0.5, pulses), gap * (places - places.mean())
+    antenna = distance * tracks(rng, shape, along, across)
 
-    center = rng.uniform(-1, 1, 3) * cell
-    points = np.empty((0, 3))
-    while len(points) < 3:
-        point = center + rng.uniform(-0.42, 0.42, 3) * size
-        if passes == 1:  # on the plane that such a track is solved on
-            normal = abs(np.cross(antenna[0, 0] - center, antenna[0, -1] - center))
-            step = antenna[0, -1] - antenna[0, 0]
-            level = normal[2] > 0.1 * np.linalg.norm(normal) and abs(step[2]) < np.hypot(*step[:2])
-            point[2 if level else normal.argmax()] = 0
-        points = (
-            np.vstack([points, point]) if cdist([point], points).min(initial=np.inf) > 2 * cell else points
-        )
+    scene = np.zeros(3)  # the point that the radar is aimed at
+    if perhaps("origin at the antenna", 0.15 * ("near" in words)):
+        scene = -antenna.mean(axis=(0, 1)) * [1, 1, rng.integers(2)]
+    antenna += scene
+    box = ss.Grid(scene + rng.uniform(-1, 1, 3) * cell, size)
+    points = planted(rng, box, antenna, 2 * cell)
 
-    numbers = np.repeat(np.arange(passes) + 1, pulses).reshape(passes, pulses)
-    kept = np.ones((passes, pulses), bool)
-    if rng.random() < 0.5:
-        words.append("gaps")
+    kept = np.ones(antenna.shape[:2], bool)
+    if perhaps("gaps", 0.5):
         for row in kept:
             first = rng.integers(pulses)
             row[first : first + rng.integers(pulses // 6)] = False
         kept &= rng.random(kept.shape) > 0.04
-    if rng.random() < 0.3:
-        antenna[1::2], kept[1::2] = antenna[1::2, ::-1].copy(), kept[1::2, ::-1].copy()
-    antenna, arrays = antenna[kept], {"phase_sign": -1}
-    if rng.random() < 0.5:
-        arrays["pass_id"] = numbers[kept]
-    else:
-        words.append("not numbered")
-    reference = np.linalg.norm(antenna, axis=1)
-    if rng.random() < 0.25:
-        words.append("no motion compensation")
-        reference = arrays["reference_range"] = 0 * reference
-    if rng.random() < 0.25:
-        words.append("notch")
+    if perhaps("back and forth", 0.3):
+        antenna[1::2] = antenna[1::2, ::-1].copy()
+    if perhaps("notch", 0.25):
         frequency = np.delete(frequency, rng.integers(4, SAMPLES - 8) + np.arange(rng.integers(1, 4)))
+    antenna = antenna[kept]
+    reference = np.linalg.norm(antenna - scene, axis=1)
+    reference *= not perhaps("no motion compensation", 0.25 * (not scene.any()))
 
-    shape_of_signal = len(antenna), len(frequency)
-    gains = (
-        10 ** (rng.uniform(28, 42, 3) / 20)
-        * np.exp(2j * np.pi * rng.random(3))
-        / np.prod(shape_of_signal) ** 0.5
-    )
+    signal = rng.normal(scale=0.5**0.5, size=(len(antenna), len(frequency), 2)) @ [1, 1j]
+    gains = 10 ** (rng.uniform(28, 42, 3) / 20) * np.exp(2j * np.pi * rng.random(3)) / signal.size**0.5
     delays = cdist(antenna, points) - reference[:, None]
-    signal = np.exp(-4j * np.pi / C * frequency[:, None] * delays[:, None]) @ gains
-    signal += rng.normal(scale=0.5**0.5, size=(*shape_of_signal, 2)) @ [1, 1j]
-    arrays |= {"signal": signal, "frequency": frequency, "antenna": antenna}
-    return Collection(words, arrays, ss.Grid(center, size), points, 0.62 * cell)
+    signal += np.exp(-4j * np.pi / C * frequency[:, None] * delays[:, None]) @ gains
+    arrays = {"signal": signal, "frequency": frequency, "antenna": antenna, "reference_range": reference}
+    arrays |= {"phase_sign": -1, "pass_id": 1 if perhaps("not numbered", 0.5) else np.nonzero(kept)[0]}
+    return Collection(words, arrays, box, points, 0.62 * cell)
 
 
 def outcome(case: Collection) -> tuple[str, str]:
