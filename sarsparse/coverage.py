@@ -149,15 +149,16 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 def _aim_off(antenna: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """(pulse,) how much further than the origin lies the point that a track's reference range follows, m.
 
-    That is linear in the direction of the antenna. The fit leaves out what autofocus adds pulse by pulse.
+    For a point p, reference² − |antenna|² = |p|² − 2 p · antenna. The fit of that leaves out what autofocus
+    adds pulse by pulse.
     """
-    distance = np.maximum(_lengths(antenna), 1e-30)
-    beyond = reference - distance
+    distance = _lengths(antenna)
+    beyond, total = reference - distance, np.maximum(abs(reference) + distance, 1e-30)
     if np.ptp(beyond) < 1e-6:
         return 0 * beyond
-    sights = (antenna / distance).T
-    sights -= sights.mean(axis=0)
-    return sights @ np.linalg.lstsq(sights, beyond - beyond.mean(), rcond=1e-4)[0]
+    squares, places = beyond * total, antenna.T - antenna.mean(axis=1)
+    slope = np.linalg.lstsq(places, squares - squares.mean(), rcond=1e-5)[0]
+    return (squares.mean() + places @ slope) / total
 
 
 def _steps(antenna: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -96,7 +96,9 @@ def solve_look(
         error = 0.0 if calibration is None else height_error(calibration, spot)
         free = solver.self_calibrate and len(passes) > 1
         leveller = Leveller(spot, grid, solver.ground_z, plane is None, error, free, start)
-        solution = solve(leveller.aligned, grid, solver.kinds, solver.self_calibrate, calibration is not None)
+        # The other kinds lie level, so an upright or overhead track does not sweep along them.
+        kinds = solver.kinds if spot.view.sees_the_ground else ()
+        solution = solve(leveller.aligned, grid, kinds, solver.self_calibrate, calibration is not None)
         values, clues, spot, residual = leveller.levelled(partial(summarise, solution), solution.fit.residual)
         values = with_verdict(leveller.spot, residual, values, solver.ground_z)
         packed_clues = clues.packed()
