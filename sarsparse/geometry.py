@@ -91,7 +91,7 @@ class Aperture:
         if self.sees_the_ground:
             return 2
         normal, flat = abs(self.frame[2]), np.array(grid.size) == 0
-        axis = int((normal + flat).argmax())
+        axis = int((normal + 2 * flat).argmax())  # the box has the first say
         if normal[axis] < _EDGE_ON:
             raise InputError(
                 f"the box is a plane of fixed {AXES[axis]}, which this track sees edge-on: give it a size "
