@@ -45,7 +45,12 @@ def make_look(groups, index=0):
     }
     values = {name: value for name, value in values.items() if not name.startswith("fused_")}
     kind = np.where(table[:, 4] > 0, "line", "point")
-    values |= {"kind": kind[rows], "component_kind": kind, "component_rim_radius": np.full(len(kind), np.nan)}
+    values |= {
+        "kind": kind[rows],
+        "role": np.full(len(rows), ""),
+        "component_kind": kind,
+        **dict.fromkeys(("component_rim_radius", "component_sag"), np.full(len(kind), np.nan)),
+    }
     values |= {name: np.nan for name, (dims, *_) in VARIABLES.items() if dims == ("look",)}
     values |= {
         "look_index": np.full(len(rows), index),

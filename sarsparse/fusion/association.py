@@ -17,15 +17,11 @@ from scipy.special import gammaln
 
 from sarsparse.fusion.sightings import Sightings
 from sarsparse.geometry import direction
+from sarsparse.inference import tuning
 
 STAY = 0.8  # prior of s
-PARALLEL = 2.0  # degrees within which two spans may be one
 _FREEDOM = 3.0  # degrees of freedom of a sighting's error
-_RETURNS = {2: 0.2, 4: 0.05}  # chance that a lost scatterer is back in a look up to so many steps on
-_REACHES = (0, 1, *_RETURNS)
-_FAR_RETURN = 0.003  # the same, for any look further on
-_SPLIT = 0.003  # chance that looks tell one scatterer as two rows; if one does, its neighbours often do
-_SHARED = 1 / 30  # error of a cluster's position that its looks share, in match radii
+_REACHES = (0, 1, 4)  # steps between looks: the same one, neighbours, and near ones
 _NEIGHBOURS = 6
 
 
@@ -95,7 +91,7 @@ def _neighbours(seen: Sightings) -> np.ndarray:
 def are_parallel(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Whether (..., 3) spans point the same way or the opposite. No span is parallel to any."""
     lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
-    return abs(np.vecdot(first, second)) >= np.cos(np.radians(PARALLEL)) * lengths
+    return abs(np.vecdot(first, second)) >= np.cos(np.radians(tuning.PARALLEL)) * lengths
 
 
 def _distinct(pairs: np.ndarray) -> np.ndarray:
@@ -135,8 +131,8 @@ def _agreement(
 
 def _affinity(within: np.ndarray) -> np.ndarray:
     """(pair,) ln affinity but for the terms in s, from whether each pair is `within` each of _REACHES."""
-    chances = [_SPLIT / (1 - STAY) ** 2, 1, *(chance / (1 - STAY) for chance in _RETURNS.values())]
-    return np.log(np.select(list(within.T), chances, _FAR_RETURN / (1 - STAY)))
+    chances = [tuning.RARE / (1 - STAY) ** 2, 1, tuning.SOON_BACK / (1 - STAY)]
+    return np.log(np.select(list(within.T), chances, tuning.RARE / (1 - STAY)))
 
 
 def pair_agreement(seen: Sightings, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -147,9 +143,8 @@ def pair_agreement(seen: Sightings, first: np.ndarray, second: np.ndarray) -> np
 
 def _fit(seen: Sightings, places: Sightings | Clusters, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(pair,) ln Bayes factor for two `places` being one."""
-    spread = places.covariance + (_SHARED * seen.radius) ** 2 * np.eye(3)
     offset = places.position[first] - places.position[second]
-    return log_density(offset, spread[first] + spread[second]) - np.log(seen.density)
+    return log_density(offset, places.covariance[first] + places.covariance[second]) - np.log(seen.density)
 
 
 def _mutual_best(pairs: np.ndarray, odds: np.ndarray, count: int) -> np.ndarray:

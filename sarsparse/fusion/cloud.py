@@ -11,6 +11,7 @@ from sarsparse.fusion.association import Clusters, associate
 from sarsparse.fusion.existence import effective_looks, existence
 from sarsparse.fusion.flashes import hosts, joined_ends
 from sarsparse.fusion.footprint import Plan, footprint, goes_round
+from sarsparse.fusion.roles import GROUND
 from sarsparse.fusion.sightings import Sightings, sightings_of
 from sarsparse.geometry import wrap_degrees
 from sarsparse.grid import AXES
@@ -42,7 +43,7 @@ def fuse(result: xr.Dataset) -> xr.Dataset:
 
 
 def _empty_cloud() -> tuple[Columns, np.ndarray, Plan]:
-    kinds = {"fused_bounce": "U4", "fused_kind": "U1", "fused_looks": "int"}
+    kinds = {"fused_bounce": "U4", "fused_kind": "U1", "fused_role": "U1", "fused_looks": "int"}
     names = [name for name, (dims, *_) in VARIABLES.items() if dims == ("point",)]
     cloud = {name.removeprefix("fused_"): np.empty(0, kinds.get(name, "float")) for name in names}
     return cloud, np.empty(0, int), Plan(cloud["x"], cloud["x"], cloud["x"], 0.0)
@@ -67,6 +68,7 @@ def _cloud(result: xr.Dataset, seen: Sightings) -> tuple[Columns, np.ndarray, Pl
         **_places(result, seen, clusters, real, seen.place[strongest]),
         **shape,
         **_persistence(seen, clusters),
+        "role": np.where(2 * clusters.total(result["role"].values[seen.row] == GROUND) > rows, GROUND, ""),
         "bounce": _bounce(result, seen, clusters, share),
     }
 
@@ -134,7 +136,10 @@ def _mean(result: xr.Dataset, seen: Sightings, clusters: Clusters, parameter: Pa
     """(cluster,) mean of one parameter, and its variance."""
     values = result[parameter.name].values[seen.row]
     precision = np.nan_to_num(result[f"sigma_{parameter.name}"].values[seen.row] ** -2.0)
-    lead, total = values[clusters.best(precision)], clusters.total(precision)
+    strongest = clusters.best(seen.snr_db)
+    if parameter.mirrored:
+        values = values * np.sign(np.vecdot(seen.half_span, seen.half_span[strongest[clusters.label]]))
+    lead, total = values[strongest], clusters.total(precision)
     offset = values - lead[clusters.label]
     if parameter.period:
         offset = wrap_degrees(offset, parameter.period)

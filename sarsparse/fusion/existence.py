@@ -23,22 +23,17 @@ from scipy.special import expit
 from sarsparse.fusion.association import STAY, Clusters, log_density, pair_agreement
 from sarsparse.fusion.chains import Chains
 from sarsparse.fusion.sightings import Sightings
+from sarsparse.inference import tuning
 
-_DOUBT = 0.3  # over its SNR: the chance that a row stands for an error of the model, however sure it is
-_CORRELATION = 0.1  # of the evidence of any two looks, through the errors that they share
-_MISLAID = 0.03  # chance that a look puts a scatterer on a height sidelobe, and does not list its true place
-_LEAP = 4.0  # to such a sidelobe, in match radii
-_LEAK = 0.015  # share of a return's power that errors of the radar may put beside it
 _LEAKERS = 8  # nearest rows that count
 _PRIOR_ROWS = 20.0  # weight of the prior of s
-_SURE_ROW = 0.1  # weight in s of a row that is certain, since s matters only to those in doubt
 _ROUNDS = 8
 
 
 def effective_looks(looks: np.ndarray, overlap: float) -> np.ndarray:
     """The number of independent looks that so many neighbours are worth."""
     unshared = 1 + (looks - 1) * (1 - overlap)
-    return unshared / (1 + (unshared - 1) * _CORRELATION)
+    return unshared / (1 + (unshared - 1) * tuning.LOOK_CORRELATION)
 
 
 def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
@@ -50,7 +45,7 @@ def existence(seen: Sightings, clusters: Clusters) -> np.ndarray:
     over_noise = _over_noise(seen, clusters, row_odds, (worth - 1) / np.maximum(rows - 1, 1))
     over_leaks = worth * _over_leaks(seen, clusters)
 
-    stay, doubtful = STAY, clusters.total(1 + _SURE_ROW - seen.probability) / rows
+    stay, doubtful = STAY, clusters.total(1 + tuning.SURE_ROW - seen.probability) / rows
     for _ in range(_ROUNDS):
         # A look that shares pulses with one that sees a scatterer is the less likely to miss it.
         link, miss = np.log(stay), np.log1p(-stay) + np.log1p(-seen.overlap) / 2
@@ -68,7 +63,7 @@ def _against_rows(seen: Sightings, rivals: np.ndarray) -> np.ndarray:
     Clutter and close neighbours are modelled less well than noise is, so they add to the doubt twice over.
     """
     nothing = 1 - seen.probability - np.bincount(rivals[0], seen.probability[rivals[1]], len(seen))
-    doubt = _DOUBT * np.minimum(seen.interference**2 * 10 ** (-seen.snr_db / 10), 1)
+    doubt = tuning.DOUBT * np.minimum(seen.interference**2 * 10 ** (-seen.snr_db / 10), 1)
     return np.maximum(nothing, doubt) / seen.probability
 
 
@@ -97,7 +92,7 @@ def _over_leaks(seen: Sightings, clusters: Clusters) -> np.ndarray:
     places = np.column_stack([seen.position / (2 * seen.radius), 1e3 * seen.look])
     distance, near = KDTree(places).query(places, range(1, _LEAKERS + 2), distance_upper_bound=1e2)
     gain = 10 ** ((np.append(seen.snr_db, -np.inf)[near] - seen.snr_db[:, None]) / 10)
-    leak = _LEAK * (gain * (gain > 1) / (1 + distance**2) ** 2).sum(axis=1)
+    leak = tuning.LEAK * (gain * (gain > 1) / (1 + distance**2) ** 2).sum(axis=1)
     return 1 / (leak[clusters.best(-leak)] + 1e-12)
 
 
@@ -130,9 +125,9 @@ def _mislaid(seen: Sightings, clusters: Clusters, misses: csr_array) -> np.ndarr
     near = (distance < 2 * seen.radius) & (support[cluster] > support[clusters.label[row]] + 1)
     cluster, row, normal = cluster[near], row[near], seen.frames[look[near], 2]
     spread = clusters.covariance[cluster] + seen.covariance[row]
-    spread += (_LEAP * seen.radius) ** 2 * normal[:, :, None] * normal[:, None]
+    spread += (tuning.SIDELOBE_LEAP * seen.radius) ** 2 * normal[:, :, None] * normal[:, None]
     density = np.exp(log_density(seen.position[row] - clusters.position[cluster], spread))
-    return np.bincount(row, _MISLAID * density / seen.density, len(seen))
+    return np.bincount(row, tuning.MISLAID * density / seen.density, len(seen))
 
 
 def _among_rivals(odds: np.ndarray, pairs: np.ndarray, clash: np.ndarray) -> np.ndarray:

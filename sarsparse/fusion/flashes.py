@@ -14,15 +14,12 @@ import numpy as np
 from sarsparse.fusion.association import Clusters, are_parallel, squared_distance
 from sarsparse.fusion.sightings import Sightings
 from sarsparse.geometry import direction, unit, wrap_degrees
+from sarsparse.inference import tuning
 from sarsparse.model.scatterers import KINDS
 from sarsparse.results.shapes import Columns, half_spans, put_kind
 
-_MARGIN = 6.0  # dB by which noise may lift an end
 _COINCIDE = 14.0  # squared distance in standard errors, which 99.7% of Gaussian errors stay within
-_SLACK = 0.25  # error of a place on a span, in match radii
 _FLASH = 4 * np.pi  # k L sin θ at the pattern's second null; within it the whole span shows
-_TAILS = 4.0  # match radii by which the image of half a flash reaches past the ends
-_STEEP = 0.8  # slope of an end beside its flash; 1 / θ gives 1 or more
 
 
 def joined_ends(seen: Sightings, clusters: Clusters, shape: Columns) -> tuple[Clusters, Columns]:
@@ -48,9 +45,9 @@ def _pairs_of_ends(seen: Sightings, clusters: Clusters, snr_db: np.ndarray) -> l
         one, others = waiting.pop(0), np.array(waiting, int)
         offset, along = clusters.position[others] - clusters.position[one], direction(edge[one] + 90, 0)
         reach = offset @ along
-        alike = (edge[others] == edge[one]) & (snr_db[others] > snr_db[one] - _MARGIN / 2)
+        alike = (edge[others] == edge[one]) & (snr_db[others] > snr_db[one] - tuning.END_MARGIN_DB / 2)
         alike &= _coincide(seen, clusters, one, others, offset - reach[:, None] * along)
-        alike &= abs(reach) > _TAILS * seen.radius
+        alike &= abs(reach) > tuning.SPAN_TAILS * seen.radius
         if alike.any():
             pairs.append((one, waiting.pop(int(alike.argmax()))))
     return pairs
@@ -61,7 +58,7 @@ def _peak_edges(seen: Sightings, clusters: Clusters) -> np.ndarray:
     first = clusters.best(seen.snr_db)
     second = clusters.best(np.where(seen.look == seen.look[first][clusters.label], -np.inf, seen.snr_db))
     slopes, (early, late) = seen.slope[[first, second]], np.sort(seen.look[[first, second]], axis=0)
-    peaks = (slopes.min(axis=0) < -_STEEP) & (slopes.max(axis=0) > _STEEP)
+    peaks = (slopes.min(axis=0) < -tuning.STEEP_END) & (slopes.max(axis=0) > tuning.STEEP_END)
     peaks &= (seen.steps_apart[early, late] == 1) & (clusters.total(seen.flashes) == 0)
     edge = seen.azimuths[early] + wrap_degrees(seen.azimuths[late] - seen.azimuths[early]) / 2
     return np.where(peaks, edge, np.nan)
@@ -83,14 +80,14 @@ def _parts(seen: Sightings, clusters: Clusters, span: int, half: np.ndarray, snr
     """(sighting,) whether cluster `span`, which reaches `half` (3,) either way, could have made it."""
     length, offset = 2 * float(np.linalg.norm(half)), clusters.position - clusters.position[span]
     along = unit(half)
-    reach, tail = offset @ along, length / 2 + _TAILS * seen.radius
+    reach, tail = offset @ along, length / 2 + tuning.SPAN_TAILS * seen.radius
     nearest = np.array([np.copysign(length / 2, reach), np.clip(reach, -tail, tail)])
     places = _coincide(seen, clusters, span, slice(None), offset - nearest[..., None] * along)
     on_end, on_span = places[:, clusters.label]
 
     aside = np.degrees(np.arcsin(np.minimum(abs(direction(seen.azimuths, 0) @ along), 1)))
     phase = _phase(seen, length, np.maximum(aside - seen.width / 2, 0))[seen.look]
-    faint = seen.snr_db < snr_db + _MARGIN - 20 * np.log10(np.maximum(phase, 1))
+    faint = seen.snr_db < snr_db + tuning.END_MARGIN_DB - 20 * np.log10(np.maximum(phase, 1))
     parallel = are_parallel(seen.half_span, along)
     return np.where(seen.flashes, on_span & parallel, faint & (on_end | on_span & (phase < _FLASH)))
 
@@ -104,5 +101,9 @@ def _coincide(
     seen: Sightings, clusters: Clusters, one: int, others: np.ndarray | slice, offset: np.ndarray
 ) -> np.ndarray:
     """(..., other) whether each (..., other, 3) offset is within the errors of `one` and that other."""
-    spread = clusters.covariance[others] + clusters.covariance[one] + (_SLACK * seen.radius) ** 2 * np.eye(3)
+    spread = (
+        clusters.covariance[others]
+        + clusters.covariance[one]
+        + (tuning.SPAN_SLACK * seen.radius) ** 2 * np.eye(3)
+    )
     return squared_distance(offset, spread)[0] < _COINCIDE

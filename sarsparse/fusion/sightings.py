@@ -7,11 +7,10 @@ import xarray as xr
 
 from sarsparse.geometry import wrap_degrees
 from sarsparse.grid import AXES
+from sarsparse.inference import tuning
 from sarsparse.results.shapes import POINT, half_spans
 from sarsparse.results.tables import planes, settings
 
-_CAUTION = 1.5  # on stated covariances, which take the model of the look as true
-_FLOOR = 1 / 30  # error that no strength removes, in match radii
 _UNSTATED = 1 / 3  # error of a row that states none, in match radii
 _SHORTEST = 1.6  # match radii, or one cell; a scatterer with a shorter span is fused as a point
 _ANY_HEIGHT = 2.0  # standard error of a height that a look does not measure, m
@@ -110,13 +109,15 @@ def _covariances(result: xr.Dataset, place: np.ndarray, radius: float) -> np.nda
     """(row, 3, 3) stated errors, with that of all the heights of a look, which slides it along its normal."""
     stated = result["covariance"].values
     known = np.isfinite(stated).all(axis=(1, 2), keepdims=True)
-    own = np.where(known, _CAUTION * stated, (_UNSTATED * radius) ** 2 * np.eye(len(AXES)))
+    own = np.where(known, tuning.FUSED_ALLOWANCE * stated, (_UNSTATED * radius) ** 2 * np.eye(len(AXES)))
     shared = np.nan_to_num(np.fmin(result["mode_sigma_z"].values, result["shared_sigma_z"].values))
     normal, square = result["look_frame"].values[:, 2], np.isfinite(planes(result))
     flat = square.any(axis=1)
     rise, rate = np.where(flat, _ANY_HEIGHT, shared), np.where(flat, np.vecdot(normal, square), normal[:, 2])
     slide = (normal * (rise / np.where(rise, rate, 1))[:, None])[place]
-    return own + slide[:, :, None] * slide[:, None] + (_FLOOR * radius) ** 2 * np.eye(len(AXES))
+    return (
+        own + slide[:, :, None] * slide[:, None] + (tuning.POSITION_FLOOR * radius) ** 2 * np.eye(len(AXES))
+    )
 
 
 def _density(position: np.ndarray, covariance: np.ndarray, weight: np.ndarray, radius: float) -> float:

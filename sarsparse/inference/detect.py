@@ -11,6 +11,7 @@ from sarsparse.model.region import Region
 from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.imager import Imager
 
+OVERSAMPLING = 1.5  # points of the lattice to a cell
 _LIT_CELLS = 4.5  # past the box; the taper leaves nothing to see beyond
 _DIMMEST = 0.01  # places that the taper dims more than this are not searched
 
@@ -25,15 +26,15 @@ class Peaks:
 
 
 class Lattice:
-    """A lattice over (u, v, depth) with `oversampling` points to a resolution cell."""
+    """A lattice over (u, v, depth) with OVERSAMPLING points to a resolution cell."""
 
-    def __init__(self, region: Region, oversampling: float = 1.5) -> None:
+    def __init__(self, region: Region) -> None:
         spot = region.spot
         self.region = region
         cell = np.append(region.cell, 1.0)[:3]  # a plane has one depth, so any step will do
         lit = np.minimum(spot.reach, spot.inner + _LIT_CELLS * cell[:2])
         widths = np.append(2 * lit, region.depths[1] - region.depths[0])
-        self.steps = cell / oversampling
+        self.steps = cell / OVERSAMPLING
         shape = tuple(int(count) for count in np.ceil(widths / self.steps / 2) * 2 + 1)
         middle = np.array([*region.middle, np.mean(region.depths)])
         self.axes = [

@@ -1,4 +1,4 @@
-"""Amplitudes with their precisions, one scatterer at a time. They are cheap, and serve only to shortlist."""
+"""Amplitudes with their precisions, one scatterer at a time. They are cheap, and judge no change."""
 
 import numpy as np
 

@@ -21,7 +21,6 @@ _LARGEST_FADING = (0.5, 0.3)  # rms slope and curve
 _FADING_POWER = np.array([1 / 3, 4 / 45])  # mean squares of t and of t² − ⅓
 _LEAST_SLOPE = 0.01  # rms. Slopes are always fitted: left out, they are taken for pairs that must be undone
 _DIAGONALS = 3 * np.array([[[1, 1, 0]], [[1, -1, 0]], [[-1, 1, 0]], [[-1, -1, 0]]])  # steps of the lattice
-_KEEP = 3.0  # nats of evidence that keep a family in once it is
 
 
 def _variances(
@@ -49,7 +48,7 @@ def with_learned_variances(state: State, self_calibrate: bool) -> Fit:
     """The fit under new prior variances. What these hold at zero is set to zero."""
     fit, hessian, noise = state.fit, state.hessian, state.noise
     # A family must explain more than one new scatterer could, until the radar has shown itself imperfect.
-    hurdle = max(noise.peak / (8 if fit.terms.any() else 1), tuning.SURE)
+    hurdle = max(noise.peak / (tuning.SUSPECT if fit.terms.any() else 1), tuning.SURE)
     if not len(fit.scatterers):
         return fit
     terms = _term_variances(fit, hessian, noise, hurdle) if self_calibrate else fit.problem.term_variance
@@ -76,7 +75,7 @@ def _term_variances(fit: Fit, hessian: Hessian, noise: NoiseMap, hurdle: float) 
     variances = np.zeros(len(score))
     for index, family in enumerate(gains.families):
         own = gains.family == index
-        bar = _KEEP if problem.term_variance[own].any() else max(hurdle / crowd, 4 * _KEEP)
+        bar = tuning.KEEP if problem.term_variance[own].any() else max(hurdle / crowd, tuning.SURE)
         variances[own] = _variances(
             score[own] / crowd, precision[own] / crowd, family.orders, family.largest, bar
         )
@@ -94,12 +93,12 @@ def _fading_variances(fit: Fit, hessian: Hessian, noise: NoiseMap, hurdle: float
     def learned(index: int) -> float:
         column = SLOPE + index
         if prior := problem.fading_variance[index]:
-            bar = _KEEP
+            bar = tuning.KEEP
             score, precision = _measured(
                 scatterers.shape[:, column], hessian.covariance[:, column, column], prior
             )
         else:
-            bar = max(4 * _KEEP, hurdle / np.median(crowd))
+            bar = max(tuning.SURE, hurdle / np.median(crowd))
             score, precision = fit.slopes[:, column], 2 * energy * _FADING_POWER[index]
         orders = np.ones(len(scatterers), int)
         return _variances(score / crowd, precision / crowd, orders, _LARGEST_FADING[index], bar)[0]

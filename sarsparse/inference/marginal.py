@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, lapack
 
+from sarsparse.inference import tuning
 from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.tile import Jacobian
 from sarsparse.model.likelihood import Fit
 from sarsparse.model.scatterers.table import SHAPES, Scatterers
 
-_BRIGHT = 100.0  # energy of a doubtful scatterer above which a slight move of it matters
 _NUDGE = 0.05  # cells: the finite difference that stands for such a move
-_STIFFNESS = 0.1  # nats charged for a move of one nudge, and by its square beyond
 _ROUNDING = 3e-6  # of a Gram matrix in single precision, over its diagonal
 
 
@@ -36,7 +35,7 @@ def statistics(
     """
     problem, opened, count = fit.problem, doubtful.sum(), len(columns)
     amplitude = (columns.amplitude * np.sqrt(problem.precision)).T
-    bright = ((abs(amplitude[:, :opened]) ** 2).sum(axis=0) > _BRIGHT) & (len(rivals) > 0)
+    bright = ((abs(amplitude[:, :opened]) ** 2).sum(axis=0) > 2 * tuning.BRIGHT) & (len(rivals) > 0)
     movers, axes = np.outer(bright, problem.region.cell).nonzero()
     nudges = _NUDGE * problem.region.cell[axes, None] * np.eye(3)[axes]
     columns += columns[movers].moved_to(columns.position[movers] + nudges)
@@ -78,7 +77,7 @@ def _given_way(
     # The doubtful scatterers' amplitudes are free as well.
     fitted = against[..., :opened].conj().mT
     followed = np.linalg.solve(gram[:, :opened, :opened] + 1e-4 * np.eye(opened), fitted).conj().mT
-    normal = (among - followed @ fitted).real.sum(axis=0) + _STIFFNESS * np.eye(len(movers))
+    normal = (among - followed @ fitted).real.sum(axis=0) + tuning.STIFFNESS * np.eye(len(movers))
     own = amplitude[:, None, rivals]
     clashes = ((against[..., rivals] - followed @ gram[:, :opened, rivals]) * own).real.sum(axis=0)
     shares = -np.linalg.solve(normal, clashes) * own.conj() / (abs(own) ** 2 + 1)  # (channel, mover, rival)

@@ -4,20 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from scipy.special import poch
 
 from sarsparse.inference import tuning
 from sarsparse.inference.detect import Lattice
+from sarsparse.inference.diffuse import channel_gain, residual_level
 from sarsparse.model.background import Ground, GroundFinder, Whitener
 from sarsparse.model.likelihood import Fit, Problem
+from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.samples import Spotlight
 
 _DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest scatterer
-_EVEN = 0.2  # a level's noise may read this much high by chance, or from faint scatterers
-_LOUDNESS = 0.7  # prior variance of amplitudes, over the brightest place's power
-_PATCH = 2.5  # cells over which the ground's brightness is averaged
-_CONTRAST = 2.0  # how far a patch of ground may outshine the rest; what is brighter is told as scatterers
 
 
 def temperature_for(top: float) -> float:
@@ -30,9 +26,7 @@ class NoiseMap:
     """How far the residual's level in each place lies above what the whitener expects."""
 
     lattice: Lattice
-    by_depth: np.ndarray  # (depth,)
-    terrain: np.ndarray  # (u, v) brightness of the ground over its typical brightness, 1 or more
-    grounded: np.ndarray  # (depth,) the share of the level that comes from the ground
+    level: np.ndarray  # (u, v, depth) 1 or more
     energy: np.ndarray  # (u, v, depth) of the residual over that level, summed over channels
     temperature: float  # see `temperature_for`
 
@@ -43,8 +37,28 @@ class NoiseMap:
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """(position,) power ratios."""
-        u, v, depth = self.lattice.nearest(positions)
-        return self.by_depth[depth] * (1 + self.grounded[depth] * (self.terrain[u, v] - 1))
+        return self.level[tuple(self.lattice.nearest(positions))].astype(float)
+
+    def level_for(self, changed: Scatterers) -> float:
+        """One ratio for a change to these scatterers, under which their total energy is as it should be."""
+        if not len(changed):
+            return self.temperature
+        return self.temperature / float(
+            np.average(1 / self.at(changed.position), weights=changed.power + 1e-30)
+        )
+
+
+def _diffuse_level(
+    energy: np.ndarray, norms: list[np.ndarray], typical: np.ndarray, channels: int
+) -> np.ndarray:
+    """`residual_level`, up to CONTRAST times the greatest of the (depth,) `typical` levels."""
+    # Strong scatterers that are not yet fitted raise the level near them, which is no noise.
+    temperature, greatest = temperature_for(energy.max()), float(tuning.CONTRAST * typical.max())
+    if greatest < temperature:
+        return np.ones_like(energy)
+    level = np.minimum(residual_level(energy, norms, channels), greatest) / temperature
+    excess = np.maximum(level - 1, tuning.EVEN)
+    return 1 + excess - tuning.EVEN**2 / excess  # shrunk to 1 where it may be chance
 
 
 def _power_between(whole: Spotlight, part: Spotlight) -> np.ndarray:
@@ -81,26 +95,15 @@ class NoiseEstimator:
         floor = self._strongest[:, None] / _DYNAMIC_RANGE
         typical = np.maximum(np.minimum(typical, self._ceiling[:, None]), floor)
         precision = 1 / np.median(typical, axis=1)
-        fit = fit.under(precision=precision, amplitude_variance=_LOUDNESS * (self._loudest * precision).max())
+        fit = fit.under(precision=precision, amplitude_variance=(self._loudest * precision).max())
 
-        # Strong scatterers that are not yet fitted raise the level near them, which is no noise.
-        temperature = temperature_for(brightest @ precision)
-        by_depth = np.maximum(precision @ typical / len(precision) / temperature - _EVEN, 1)
-        energy = self.lattice.energy(power, precision[:, None] / by_depth, norms)
-        terrain, grounded = np.ones(energy.shape[:2], np.float32), np.zeros(len(by_depth), np.float32)
-        if fit.problem.whitener.ground or self.lattice.region.plane is not None:
-            grounded += 1 - norms[2] / norms[2].max() if fit.problem.whitener.ground else 1
-            layer = energy[..., grounded.argmax()]
-            terrain = np.maximum(self._terrain(layer, norms, len(precision)) / temperature, 1)
-            energy /= 1 + grounded * (terrain[..., None] - 1)
-        return fit, NoiseMap(self.lattice, by_depth, terrain, grounded, energy, temperature_for(energy.max()))
-
-    def _terrain(self, layer: np.ndarray, norms: list[np.ndarray], channels: int) -> np.ndarray:
-        """Local level of the ground's layer, from its mean magnitude, which a few scatterers hardly raise."""
-        lit = np.outer(norms[0], norms[1])
-        width = _PATCH * self.lattice.region.cell[0] / self.lattice.steps[0]
-        magnitude = gaussian_filter(np.sqrt(layer * lit), width) / gaussian_filter(lit + 1e-6, width)
-        return np.minimum((magnitude / poch(channels, 0.5)) ** 2, _CONTRAST).astype(np.float32)
+        energy = self.lattice.energy(power, precision[:, None], norms)
+        level = _diffuse_level(energy, norms, precision @ typical / len(precision), len(precision))
+        if len(precision) > 1 and (fit.problem.whitener.ground or self.lattice.region.plane is not None):
+            clutter = 1 - norms[2] / norms[2].max() if fit.problem.whitener.ground else np.ones(1, "f4")
+            level *= 1 + clutter * (channel_gain(fit, self.lattice, int(clutter.argmax())) - 1)
+        energy /= level
+        return fit, NoiseMap(self.lattice, level, energy, temperature_for(energy.max()))
 
     def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray], np.ndarray]:
         """Clutter shows in the image without its whitener; if there is any, image again with it.

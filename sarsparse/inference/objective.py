@@ -16,7 +16,7 @@ import numpy as np
 from sarsparse.inference import tuning
 from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.optimise import optimise
-from sarsparse.inference.state import Site
+from sarsparse.inference.state import Neighbourhood
 from sarsparse.model.likelihood import Fit
 from sarsparse.model.prior import Estimates, Prior
 from sarsparse.model.scatterers.table import Scatterers
@@ -30,7 +30,7 @@ def log_evidence(fit: Fit, hessian: Hessian, prior: Prior, level: float) -> floa
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     """A proposal after it has been fitted and judged."""
 
     removed: np.ndarray  # positions in the fit
@@ -40,32 +40,32 @@ class Verdict:
     gain: float  # in log evidence, over the present fit; −SURE stands for anything worse
 
 
-def judge(site: Site, proposals: list[Scatterers]) -> list[Verdict]:
-    """Fit each of `proposals` in place of the site's scatterers, and compare the log evidence."""
-    noise, prior = site.state.noise, site.state.prior
-    verdicts, before = [], None
+def judge(local: Neighbourhood, proposals: list[Scatterers]) -> list[Judgement]:
+    """Fit each of `proposals` in place of the neighbourhood's scatterers, and compare the log evidence."""
+    noise, prior = local.state.noise, local.state.prior
+    judgements, before = [], None
     for added in proposals:
-        start, cost = site.instead(added), site.present.cost
-        level = noise.temperature * noise.at((site.old + added).position).mean()
+        start, cost = local.instead(added), local.present.cost
+        level = noise.level_for(local.old + added)
         # Fitting stops once the cost is beyond what fewer scatterers could make up for.
-        goal = cost + level * (tuning.SURE + tuning.DEAREST * max(len(site.old) - len(added), 1))
+        goal = cost + level * (tuning.SURE + tuning.DEAREST * max(len(local.old) - len(added), 1))
         fit, hessian = optimise(start, min(noise.peak + abs(start.cost - cost), tuning.WINDOW), goal=goal)
         gain = -tuning.SURE
         if fit.cost < goal:
-            before = before or Hessian(site.present)
+            before = before or Hessian(local.present)
             after = log_evidence(fit, hessian, prior, level)
-            gain = max(after - log_evidence(site.present, before, prior, level), gain)
+            gain = max(after - log_evidence(local.present, before, prior, level), gain)
         new, moved = fit.scatterers[: len(added)], fit.scatterers[len(added) :]
-        verdicts.append(Verdict(site.removed, new, site.neighbours, moved, gain))
-    return verdicts
+        judgements.append(Judgement(local.removed, new, local.neighbours, moved, gain))
+    return judgements
 
 
-def adopted(scatterers: Scatterers, verdicts: list[Verdict]) -> Scatterers:
+def adopted(scatterers: Scatterers, judgements: list[Judgement]) -> Scatterers:
     """`scatterers` with each proposal that gains, unless it touches one that gains more."""
     touched, added = np.zeros(len(scatterers), bool), scatterers[:0]
-    for verdict in sorted(verdicts, key=lambda verdict: -verdict.gain):
-        members = np.append(verdict.removed, verdict.neighbours)
-        if verdict.gain > 0 and not touched[members].any():
+    for judgement in sorted(judgements, key=lambda judgement: -judgement.gain):
+        members = np.append(judgement.removed, judgement.neighbours)
+        if judgement.gain > 0 and not touched[members].any():
             touched[members] = True
-            added += verdict.added + verdict.moved
+            added += judgement.added + judgement.moved
     return scatterers[~touched] + added

@@ -9,13 +9,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
+from sarsparse.inference import tuning
+from sarsparse.inference.diffuse import speckle_level
 from sarsparse.inference.rank import Ranking
 from sarsparse.inference.state import State
 from sarsparse.model.prior import Estimates
 
 _NEGLIGIBLE = 0.005  # inclusion below which a column is forgotten, unless a ranked hypothesis has it
-_RIVAL = 0.5  # coherence above which two columns are explanations of one scatterer
-_ALLOWANCE = 1.15  # on variances: Laplace's are low by about this in simulation, as fits stop a little short
 _DRAWS = 64  # from the posterior, to see which members of a group go together
 
 
@@ -76,7 +76,8 @@ def _covariances(state: State, found: Estimates, fitted: np.ndarray) -> np.ndarr
     level = state.noise.at(found.scatterers.position[: len(fitted)])
     joint = state.hessian.covariance[fitted, :shapes, :shapes]
     covariance[: len(fitted)] = joint * level[:, None, None]
-    return _ALLOWANCE * covariance
+    factor = speckle_level(state.estimates, state.region, found.scatterers.position)
+    return tuning.ALLOWANCE * factor[:, None, None] * covariance
 
 
 def _groups(gram: np.ndarray, inclusion: np.ndarray, sure: int, rivalries: np.ndarray) -> np.ndarray:
@@ -87,7 +88,9 @@ def _groups(gram: np.ndarray, inclusion: np.ndarray, sure: int, rivalries: np.nd
     likelier = np.arange(len(norms))[None] != np.arange(sure, len(norms))[:, None]
     likelier &= inclusion >= inclusion[sure:, None]
     coherence = abs(gram[sure:]) / np.outer(norms[sure:], norms) * likelier
-    alike = np.flatnonzero((coherence.max(axis=1, initial=0) > _RIVAL) & (inclusion[sure:] < 1 - _NEGLIGIBLE))
+    alike = np.flatnonzero(
+        (coherence.max(axis=1, initial=0) > tuning.RIVAL) & (inclusion[sure:] < 1 - _NEGLIGIBLE)
+    )
     links = np.vstack([rivalries, *([sure + row, coherence[row].argmax()] for row in alike)])
     graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=gram.shape)
     return connected_components(graph, directed=False)[1]

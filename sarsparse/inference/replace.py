@@ -13,9 +13,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sarsparse.inference import tuning
-from sarsparse.inference.objective import Verdict, adopted, judge
+from sarsparse.inference.objective import Judgement, adopted, judge
 from sarsparse.inference.optimise import optimise
-from sarsparse.inference.state import Site, State
+from sarsparse.inference.state import Neighbourhood, State
 from sarsparse.model.likelihood import Fit
 from sarsparse.model.scatterers.table import Scatterers
 
@@ -28,7 +28,7 @@ class Move(Protocol):
     def groups(self, state: State) -> Iterable[tuple[int, ...]]:
         """The sets of scatterers worth trying, as positions in the fit. This must be cheap."""
 
-    def proposals(self, site: Site) -> list[Scatterers]:
+    def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """What might take the place of one such set."""
 
 
@@ -41,40 +41,46 @@ class Replacer:
 
     def __init__(self, moves: list[Move]) -> None:
         self.moves = moves
-        self.survivors: list[Verdict] = []
+        self.survivors: list[Judgement] = []
         # By move and size of group: where its scatterers were, in cells, and its survivors.
         self._places: dict[tuple[Move, int], list[np.ndarray]] = defaultdict(list)
-        self._survivors: dict[tuple[Move, int], list[list[Verdict]]] = defaultdict(list)
+        self._survivors: dict[tuple[Move, int], list[list[Judgement]]] = defaultdict(list)
 
     def improved(self, state: State) -> State:
         """`state` after every replacement that raises the log evidence."""
         self.survivors = []
         for _ in range(_MOST_SWEEPS if len(state.scatterers) else 0):
-            sites = (
-                (move, Site(state, np.array(group))) for move in self.moves for group in move.groups(state)
+            neighbourhoods = (
+                (move, Neighbourhood(state, np.array(group)))
+                for move in self.moves
+                for group in move.groups(state)
             )
-            verdicts = [verdict for move, site in sites for verdict in self._judged(move, site)]
-            if all(verdict.gain <= 0 for verdict in verdicts):
-                self.survivors = verdicts
+            judgements = [
+                judgement for move, local in neighbourhoods for judgement in self._judged(move, local)
+            ]
+            if all(judgement.gain <= 0 for judgement in judgements):
+                self.survivors = judgements
                 break
-            start = Fit(state.fit.problem, adopted(state.scatterers, verdicts), state.fit.terms)
+            start = Fit(state.fit.problem, adopted(state.scatterers, judgements), state.fit.terms)
             fit, hessian = optimise(start, state.noise.peak)
             state = replace(state, fit=fit, hessian=hessian)
         return state
 
-    def _judged(self, move: Move, site: Site) -> list[Verdict]:
-        """The proposals of `move` that are not ruled out at `site`."""
-        places = site.state.region.in_cells(site.old.position)
+    def _judged(self, move: Move, local: Neighbourhood) -> list[Judgement]:
+        """The proposals of `move` that are not ruled out at `local`."""
+        places = local.state.region.in_cells(local.old.position)
         key = move, len(places)
         if known := self._places[key]:
             shifts = cdist(np.concatenate(known), places).min(axis=1).reshape(len(known), -1).max(axis=1)
             if shifts.min() < tuning.UNMOVED:
                 return [
-                    replace(verdict, removed=site.removed)
-                    for verdict in self._survivors[key][shifts.argmin()]
+                    replace(judgement, removed=local.removed)
+                    for judgement in self._survivors[key][shifts.argmin()]
                 ]
-        verdicts = [verdict for verdict in judge(site, move.proposals(site)) if verdict.gain > -tuning.SURE]
-        if all(verdict.gain <= 0 for verdict in verdicts):
+        judgements = [
+            judgement for judgement in judge(local, move.proposals(local)) if judgement.gain > -tuning.SURE
+        ]
+        if all(judgement.gain <= 0 for judgement in judgements):
             self._places[key].append(places)
-            self._survivors[key].append(verdicts)
-        return verdicts
+            self._survivors[key].append(judgements)
+        return judgements

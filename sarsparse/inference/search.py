@@ -24,7 +24,7 @@ from sarsparse.inference.optimise import optimise
 from sarsparse.inference.rank import Corrections, Ranking, rank
 from sarsparse.inference.replace import Move, Replacer
 from sarsparse.inference.shortlist import shortlist
-from sarsparse.inference.state import Site, State, are_neighbours, gaps_between
+from sarsparse.inference.state import Neighbourhood, State, are_neighbours, gaps_between
 from sarsparse.model.heights import HeightResponse
 from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.prior import Prior
@@ -78,7 +78,7 @@ def solve(
         if search.try_replacements() or search.learn_variances(self_calibrate):
             continue
         # A quick ranking does while there is still something to find; only a thorough one ends the search.
-        if search.state.noise.peak >= tuning.QUIET and _promises(ranking := search.rank(thorough=False)):
+        if search.state.noise.peak >= tuning.BRIGHT and _promises(ranking := search.rank(thorough=False)):
             search.take(ranking)
         elif search.narrowed:
             search.widen()
@@ -175,7 +175,7 @@ class _Search:
         scatterers = before.scatterers[~ranking.shortlist.doubtful] + ranking.chosen(ranking.best)
         if not len(before.scatterers) and len(scatterers) and not self.narrowed:
             self._narrow_to(scatterers)
-        old, level = self.state.fit, noise.temperature * noise.at(changed.position).max(initial=1)
+        old, level = self.state.fit, noise.level_for(changed)
         fit, hessian = optimise(Fit(old.problem, scatterers, old.terms), noise.peak)
         if log_evidence(fit, hessian, before.prior, level) > log_evidence(
             old, before.hessian, before.prior, level
@@ -190,19 +190,19 @@ class _Search:
         state, changes = self.state, np.flatnonzero(ranking.best ^ ranking.present)
         changed, fitted = ranking.columns.scatterers[changes], np.flatnonzero(ranking.shortlist.doubtful)
         count, labels = connected_components(are_neighbours(gaps_between(changed, changed, state.region)))
-        verdicts = []
+        judgements = []
         for label in range(count):
             own = np.isin(np.arange(len(ranking.best)), changes[labels == label])
             hypothesis = ranking.present ^ own
             added = ranking.chosen(hypothesis)[own[hypothesis]]
-            verdicts += judge(Site(state, fitted[own[ranking.present]], added), [added])
+            judgements += judge(Neighbourhood(state, fitted[own[ranking.present]], births=added), [added])
             log.debug(
-                "  part of %d: gain %.1f for %.1f", own.sum(), verdicts[-1].gain, ranking.gain(hypothesis)
+                "  part of %d: gain %.1f for %.1f", own.sum(), judgements[-1].gain, ranking.gain(hypothesis)
             )
-            if verdicts[-1].gain <= 0:
-                self._corrections.add(ranking, own, verdicts[-1].gain)
-        if any(verdict.gain > 0 for verdict in verdicts):
-            start = Fit(state.fit.problem, adopted(state.scatterers, verdicts), state.fit.terms)
+            if judgements[-1].gain <= 0:
+                self._corrections.add(ranking, own, judgements[-1].gain)
+        if any(judgement.gain > 0 for judgement in judgements):
+            start = Fit(state.fit.problem, adopted(state.scatterers, judgements), state.fit.terms)
             self._move_to(*optimise(start, state.noise.peak))
 
     @property

@@ -9,7 +9,7 @@ from sarsparse.inference import tuning
 from sarsparse.inference.estimates import estimate
 from sarsparse.inference.moves.births import births
 from sarsparse.inference.moves.heights import height_rivals
-from sarsparse.inference.objective import Verdict
+from sarsparse.inference.objective import Judgement
 from sarsparse.inference.state import State
 from sarsparse.model.heights import HeightResponse
 from sarsparse.model.prior import Estimates, Prior
@@ -39,7 +39,7 @@ class Shortlist:
 
 
 def shortlist(
-    state: State, heights: HeightResponse, kinds: list[int], survivors: list[Verdict], thorough: bool
+    state: State, heights: HeightResponse, kinds: list[int], survivors: list[Judgement], thorough: bool
 ) -> tuple[State, Shortlist]:
     """`state` with its prior learned anew, and the shortlist.
 
@@ -63,10 +63,10 @@ def shortlist(
     candidates += rivals.scatterers[kept]
 
     doubtful = np.isin(np.arange(count), source)
-    for verdict in survivors if thorough else []:
-        candidates += verdict.added
-        source = np.append(source, np.full(len(verdict.added), verdict.removed[0]))
-        doubtful[verdict.removed] = True
+    for judgement in survivors if thorough else []:
+        candidates += judgement.added
+        source = np.append(source, np.full(len(judgement.added), judgement.removed[0]))
+        doubtful[judgement.removed] = True
     # The members of a close pair look weak one at a time. `MergePair` has judged them together.
     doubtful |= (odds[:count] < tuning.SURE) & (state.distance.min(axis=1, initial=np.inf) > 1)
     return replace(state, prior=prior), Shortlist(doubtful, candidates, source)

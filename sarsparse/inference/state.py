@@ -72,7 +72,7 @@ def are_neighbours(gaps: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Site:
+class Neighbourhood:
     """Some scatterers of a state that may be replaced. Their neighbours may move, and the rest is held."""
 
     state: State
@@ -98,9 +98,9 @@ class Site:
         whole = self.state.fit
         own = Fit(whole.problem, self.old + whole.scatterers[self.neighbours], whole.terms)
         data = [residual + model for residual, model in zip(whole.residual, own.model, strict=True)]
-        local = own.under(data=data, term_variance=0 * whole.terms)
-        local.misfit = whole.misfit
-        return local
+        alone = own.under(data=data, term_variance=0 * whole.terms)
+        alone.misfit = whole.misfit
+        return alone
 
     def instead(self, added: Scatterers) -> Fit:
         """That fit with `added` in place of `old`. They come first in it."""

@@ -1,8 +1,9 @@
-"""Every tuned threshold of the search, with where its value comes from.
+"""Every tuned threshold of the search and of fusion, with where its value comes from.
 
-None of them says which of two explanations is better: `objective.log_evidence` does. They set what is worth
-trying, and how hard. Stated priors are in `sarsparse.model`, and limits on work stand beside their loops.
-"By trial" means that the families of `scripts/scene_families.py` got worse or slower without it.
+None of the search's says which of two explanations is better: `objective.log_evidence` does. They set what
+is worth trying, and how hard. Only OUTSIDE makes a choice: which of two places for a peak is proposed.
+Stated priors and limits on work stand beside the code that they belong to.
+"By trial" means that the scenes of `scripts/accuracy.py` or `scripts/fusion_accuracy.py` chose the value.
 """
 
 # Odds, in nats
@@ -16,6 +17,11 @@ DEAREST = 30.0
 # What a fit may leave ungained, for each scatterer. It is then about a quarter of a standard error off.
 SLACK = 0.03
 
+# The evidence that keeps a family of gains once it is in. By trial: `faint` is better calibrated.
+KEEP = SURE / 4
+# How much lower the bar for a family of gains is once another is in. By trial, for speed on `field`.
+SUSPECT = 8.0
+
 # Energies
 
 # The energy that makes a point about as likely as not, under the flat prior in a box of 10⁴ cells.
@@ -24,8 +30,6 @@ DETECTABLE = 14.0
 WINDOW = 32 * DETECTABLE
 # Above this a peak's shape can be read: its first sidelobes, 13 dB down, reach the noise.
 BRIGHT = 3 * DETECTABLE
-# With no peak above this, a round is likely to be the last, so it goes straight to a thorough ranking.
-QUIET = 25.0
 # A peak between the points of the image's lattice reads low. By trial: `faint` loses 0.015 of F1 without it.
 LATTICE_LOSS = 1.15
 
@@ -35,12 +39,24 @@ LATTICE_LOSS = 1.15
 NEIGHBOURS = 1.4
 # The longest step to trust: a sinc's main lobe is near a parabola up to its half-power point.
 STRIDE = 0.4
-# A scatterer that has moved less is where it was: its echo is 95% the same. Hessians and verdicts then hold.
+# A scatterer that has moved less is where it was: its echo is 95% the same. What was learned holds.
 UNMOVED = 0.18
 # The largest gaps in u, v and w within a chain: points on a line lie up to two cells apart along it.
 CHAIN = (0.5, 2.2, 0.5)
 # Scatterers this near in u and v can mimic one at another height. Their echoes are 64% alike.
 STACKED = 0.5
+
+# The diffuse field
+
+# The width, in cells, of the Gaussian over which its power is averaged: 78 cells give it to a tenth.
+PATCH = 2.5
+# A level this little above 1 may be chance, at about two of those standard errors.
+EVEN = 0.2
+# A patch brighter than this many times the ground's typical level is a target, and is told as scatterers.
+CONTRAST = 2.0
+# A scatterer of less energy than this may be speckle. By trial, on measured vehicles: with half of it 4% of
+# the certain rows vanish when the box is moved, and with this 1%.
+SPECKLE = 2 * DETECTABLE
 
 # Heights
 
@@ -69,3 +85,35 @@ MOST_COLUMNS = 250
 GRAM_ERROR = 1e-3
 # The residual that a scatterer is taken to lie in, over the strongest peak's amplitude. By trial, for speed.
 CAUTION = 0.07
+# Nats charged when a neighbour gives way to a rival by one nudge. It is a prior of about half a stride.
+STIFFNESS = 0.1
+
+# The posterior
+
+# Echoes more alike than this are rival explanations of one scatterer: two points 0.6 cells apart are.
+RIVAL = 0.5
+# On variances. By trial: Laplace's ellipsoids of 95% hold 91% of the errors without it, and 93% with it.
+ALLOWANCE = 1.15
+
+# Fusion; all by trial
+
+# On a row's covariance, and the error in match radii that no strength removes, since looks are not alike.
+FUSED_ALLOWANCE, POSITION_FLOOR = 1.5, 1 / 30
+# The chance that a lost scatterer is back in a near look; and in any other, or told as two rows in one.
+SOON_BACK, RARE = 0.1, 0.003
+# Over its SNR, the chance that a row stands for an error of the model. F1 falls by 0.007 without it.
+DOUBT = 0.3
+# The correlation between the evidence of any two looks, through the errors that they share.
+LOOK_CORRELATION = 0.1
+# The chance that a look lists a scatterer on a height sidelobe only, and how far off that is in match radii.
+MISLAID, SIDELOBE_LEAP = 0.03, 4.0
+# The share of a scatterer's power that errors of the radar may put beside it.
+LEAK = 0.015
+# The weight of a certain row in learning how long scatterers stay in sight, which matters only to faint ones.
+SURE_ROW = 0.1
+# Degrees within which two spans may be one.
+PARALLEL = 2.0
+# dB by which noise may lift the end of a span, and the least slope of an end beside its flash (1 in theory).
+END_MARGIN_DB, STEEP_END = 6.0, 0.8
+# In match radii: the error of a place on a span, and how far the image of half a flash passes its ends.
+SPAN_SLACK, SPAN_TAILS = 0.25, 4.0

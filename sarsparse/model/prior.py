@@ -65,7 +65,6 @@ class Prior:
     channel_phase: float  # of VV over HH in an odd bounce, rad, within ±π/2
     channel_phase_error: float  # rad
     sites: np.ndarray  # (site, dimension) where scatterers were seen, cells
-    centres: np.ndarray  # (site, dimension) of their kernels
     site_weights: np.ndarray  # (site,) expected scatterers in each kernel
     width: float  # of the kernels, cells
     scattered: float  # expected scatterers in the uniform part
@@ -83,7 +82,6 @@ class Prior:
             channel_phase=0.0,
             channel_phase_error=np.inf,
             sites=nowhere,
-            centres=nowhere,
             site_weights=np.empty(0),
             width=1.0,
             scattered=1.0,
@@ -106,11 +104,9 @@ class Prior:
         """The amplitude of a scatterer with an extent is that of a row of points, a cell apart."""
         return np.maximum(found.scatterers.extent / self.region.cell[1], 1)
 
-    def _kernels(
-        self, places: np.ndarray, sites: np.ndarray, centres: np.ndarray, widths: np.ndarray
-    ) -> np.ndarray:
+    def _kernels(self, places: np.ndarray, sites: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """(width, place, site) density a cell. A site lends none to itself or its rivals in height."""
-        squares = cdist(places, centres, "sqeuclidean").astype(np.float32)
+        squares = cdist(places, sites, "sqeuclidean").astype(np.float32)
         squares[cdist(places[:, :2], sites[:, :2], "sqeuclidean") <= 0.6**2] = np.inf
         variance = widths[:, None, None].astype(np.float32) ** 2
         return _exp(squares * (-0.5 / variance)) * (2 * np.pi * variance) ** (-self.region.dimensions / 2)
@@ -126,7 +122,7 @@ class Prior:
     def log_weight(self, found: Estimates) -> np.ndarray:
         """(scatterer,) ln posterior odds that each is real, less its energy."""
         places = self.region.in_cells(found.scatterers.position)
-        near = self._kernels(places, self.sites, self.centres, np.array([self.width]))[0] @ self.site_weights
+        near = self._kernels(places, self.sites, np.array([self.width]))[0] @ self.site_weights
         density = near + self.scattered / self.region.cells
         return _log_sum(self._by_bounce(found)) + np.log(density) + self._log_volume(found)
 
@@ -177,18 +173,13 @@ class Prior:
         """The kernel width and share under which each scatterer is best foretold by the others."""
         total = probability.sum()
         clustered = np.array([0, 0.3, 0.6, 0.8, 0.9, 0.97])[:, None, None]
-        near = self._kernels(sites, sites, sites, _WIDTHS) @ probability
+        near = self._kernels(sites, sites, _WIDTHS) @ probability
         scattered = (1 - clustered) * total + 1
         fit = np.log(clustered * near + scattered / self.region.cells) @ probability
         share, width = np.unravel_index(fit.argmax(), fit.shape)
-        # Smoothing spreads the cloud. A step of each site toward its neighbours undoes most of that.
-        pull = self._kernels(sites, sites, sites, _WIDTHS[[width]])[0] * probability
-        own = (2 * np.pi * _WIDTHS[width] ** 2) ** (-self.region.dimensions / 2)
-        centres = (pull @ sites + own * sites) / (pull.sum(axis=1, keepdims=True) + own)
         return replace(
             self,
             sites=sites,
-            centres=centres,
             site_weights=probability * clustered[share].item(),
             width=float(_WIDTHS[width]),
             scattered=scattered[share].item(),

@@ -23,7 +23,7 @@ _DETECTABLE = 100.0  # SNR of a faint scatterer
 
 @dataclass(frozen=True)
 class Region:
-    """Where returns may lie. A level's depth is the w at which it meets the line u = v = 0."""
+    """Where returns may lie. A horizontal plane's *depth* is the w, positive up, where it meets u = v = 0."""
 
     spot: Spotlight
     depths: tuple[float, float]  # lowest and highest level that is searched, m

@@ -11,6 +11,7 @@ from sarsparse.fusion.common_height import CommonHeight, Site
 from sarsparse.fusion.foot import SCENES, UNSEEN, Bounces
 from sarsparse.fusion.radar_prior import Measured, log_mixture
 from sarsparse.grid import AXES, Grid
+from sarsparse.inference import tuning
 from sarsparse.pipeline.clues import Clues
 from sarsparse.pipeline.summary import PLACES
 from sarsparse.spotlight.alignment import Alignment, align
@@ -119,12 +120,14 @@ class Leveller:
             summarise: gives the solver's variables, with the rows that lie in a box.
         """
         values = summarise(self.grid)
-        clues = self._clues(values, residual)
+        clues, clutter_z = self._clues(values, residual)
         movable = self.holds_height and self.free and not self.start
         rise = clues.common_height().rise if movable else 0.0
         if rise:
             values = summarise(Grid(self.grid.center - rise * clues.upward, self.grid.size))
             clues = clues.raised(values, rise, self.grid)
+        if np.isnan(values["ground_z"]):  # the solver models only clutter that is bright enough to matter
+            values["ground_z"] = clutter_z + rise
         band_gain, track_gain = self._removed.as_gains(self.spot, PLACES)
         values["band_gain"] = values["band_gain"] + band_gain
         values["track_gain"] = values["track_gain"] + track_gain
@@ -134,7 +137,8 @@ class Leveller:
         lifted = lift.removed_from(self.aligned.with_samples(residual))
         return values, clues, lift.removed_from(self.aligned), [stack.samples for stack in lifted.stacks]
 
-    def _clues(self, values: Values, residual: list[np.ndarray]) -> Clues:
+    def _clues(self, values: Values, residual: list[np.ndarray]) -> tuple[Clues, float]:
+        """Also the height of the clutter, m, or NaN if none shows."""
         spot, site = self.aligned, self._site
         left, *errors = _left_over(spot, residual)
         fitted = Offsets.of_gains(spot, values["band_gain"], values["track_gain"], PLACES) + left
@@ -145,11 +149,13 @@ class Leveller:
 
         log_radar = log_ground = np.zeros(1)
         branches, ground_z = np.full((len(SCENES) + 1, 2), UNSEEN), site.level
-        branches[0] = 0
+        branches[0], clutter_z = 0, np.nan
         if self.holds_height:
             log_radar = self._log_radar(measured, values[AXES[site.axis]][values["probability"] >= 0.5])
             # Ground need not show clutter, nor a target a foot, so each of these factors is at least 1.
             evidence = np.logaddexp(0, sheet.log_evidence(site.heights))
+            if evidence.max() > tuning.SURE and site.axis == 2:
+                clutter_z = site.heights[evidence.argmax()]
             if copolar and site.axis == 2:
                 weights = site.ground_weights(log_radar, evidence)
                 foot = Bounces.of(values, spot.view).log_evidence(site.heights)
@@ -160,7 +166,7 @@ class Leveller:
             log_ground = site.log_ground(evidence)
         if copolar:
             branches[-1] = sheet.log_odd(ground_z, values["channel_phase"] + np.array([0, np.pi]))
-        return Clues(
+        clues = Clues(
             measured,
             site.rises,
             log_radar,
@@ -177,6 +183,7 @@ class Leveller:
             cross_cell=spot.view.resolution[1],
             track_leverage=_track_leverage(spot),
         )
+        return clues, clutter_z
 
 
 def _left_over(spot: Spotlight, residual: list[np.ndarray]) -> tuple[Offsets, np.ndarray, np.ndarray]:

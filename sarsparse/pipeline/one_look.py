@@ -9,6 +9,7 @@ import xarray as xr
 
 from sarsparse.errors import InputError
 from sarsparse.fusion.radar_prior import Measured
+from sarsparse.fusion.roles import roles
 from sarsparse.grid import AXES, Grid
 from sarsparse.imaging.l1 import solve_l1
 from sarsparse.imaging.views import views
@@ -32,7 +33,7 @@ class Solver:
 
     Attributes:
         method: "fbmp", or "l1" for the field's usual method, which gives no probabilities.
-        lines: whether line reflectors are sought as well as points.
+        lines: whether lines and arcs are sought as well as points.
         self_calibrate: whether passband, pulse and pass gains are fitted where the evidence asks for them.
         l1_penalty: λ as a share of the largest correlation. None sets it from the noise.
         extra_kinds: the names of further kinds of scatterer to seek, such as "top_hat".
@@ -63,7 +64,7 @@ class Solver:
     @property
     def kinds(self) -> tuple[str, ...]:
         """The names of the kinds that are sought besides points."""
-        wanted = {*self.extra_kinds, *(["line"] if self.lines else [])}
+        wanted = {*self.extra_kinds, *(["line", "arc"] if self.lines else [])}
         return tuple(name for name in KIND_NAMES[1:] if name in wanted)
 
 
@@ -89,7 +90,7 @@ def solve_look(
     packed_clues = {}
     if solver.method == "l1":
         values, residual = solve_l1(spot, grid.flattened(plane, region.axis), solver.l1_penalty)
-        values |= point_columns(len(values["x"]))
+        values |= point_columns(len(values["x"])) | {"role": np.full(len(values["x"]), "")}
         every = point_columns(len(values["component_group"]))
         values |= {f"component_{name}": every[name] for name in every if not name.startswith("sigma_")}
     else:
@@ -102,6 +103,7 @@ def solve_look(
         values, clues, spot, residual = leveller.levelled(partial(summarise, solution), solution.fit.residual)
         values = with_verdict(leveller.spot, residual, values, solver.ground_z)
         packed_clues = clues.packed()
+        values["role"] = roles(values, np.append(view.resolution[:2], view.height_resolution))
     of_pulse = of_pass + 1j * spot.pulse_phase
     values = {
         "verdict": "",

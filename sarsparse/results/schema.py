@@ -24,7 +24,7 @@ _TOLD = 0.8  # probability at which a bounce is named
 CSV_COLUMNS = [
     *("look", "azimuth_deg", "group", "x", "y", "z", "probability", "sigma_x", "sigma_y", "sigma_z"),
     *("snr_db", "bounce", "length", "heading_deg", "sigma_length", "sigma_heading_deg", "odd_probability"),
-    "kind",
+    *("role", "kind"),
 ]
 CSV_COLUMNS += [name for p in PARAMETERS for name in (p.name, f"sigma_{p.name}") if name not in CSV_COLUMNS]
 
@@ -56,6 +56,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "snr_db": ((_S,), "dB", "over the receiver noise, mean of the channels; a line's is at its flash"),
     "amplitude": ((_S, _P), "1", "complex, on the scale of the data, in the middle of the look"),
     "bounce": ((_S,), "", "odd, even, or empty where it cannot be told"),
+    "role": ((_S,), "", "ground for a bright spot of the clutter, or else empty"),
     "odd_probability": ((_S,), "1", "of an odd bounce; NaN where it cannot be told"),
     **_shapes("", _S, errors=True),
     "energy_share": ((_S,), "1", "its part of the look's energy in and round the box"),
@@ -68,6 +69,7 @@ VARIABLES: dict[str, tuple[tuple[str, ...], str, str]] = {
     "fused_snr_db": ((_F,), "dB", "in the look where it is strongest"),
     "fused_bounce": ((_F,), "", "odd, even, or empty where it cannot be told"),
     **_shapes("fused_", _F, errors=True),
+    "fused_role": ((_F,), "", "ground if most of its rows are, or else empty"),
     "fused_looks": ((_F,), "", "how many looks saw it"),
     "fused_azimuth_deg": ((_F,), "degree", "of the look where it is strongest"),
     "fused_persistence_deg": ((_F,), "degree", "azimuth that the looks which saw it cover"),

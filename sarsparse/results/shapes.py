@@ -35,8 +35,12 @@ def point_columns(count: int) -> Columns:
 def put_kind(columns: Columns, rows: Any, kind: Kind, own: np.ndarray, sigma: np.ndarray) -> None:
     """Make `rows` of `point_columns` scatterers of `kind`, with (..., parameter) values and errors."""
     columns["kind"][rows] = kind.name
+    sign = 1
     for parameter, value, error in zip(kind.parameters, own.T, sigma.T, strict=True):
-        columns[parameter.name][rows] = value % parameter.period if parameter.period else value
+        if parameter.period:
+            turns, value = np.divmod(value, parameter.period)
+            sign = (-1) ** turns
+        columns[parameter.name][rows] = sign * value if parameter.mirrored else value
         columns[f"sigma_{parameter.name}"][rows] = error
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import sarsparse as ss
 from sarsparse.inference.moves.heights import OtherHeights
-from sarsparse.inference.state import Site, State
+from sarsparse.inference.state import Neighbourhood, State
 from sarsparse.model.heights import HeightResponse
 from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.region import Region
@@ -19,8 +19,8 @@ def test_a_column_whose_echoes_cancel_has_no_other_heights():
     pair = Scatterers.at(np.array([[0, 0, 0.3], [0.05, 0, 0.3]]), 2)
     pair.amplitude[:] = [[100], [-100]]
     problem = Problem.of(Region.around(spot, box))
-    site = Site(State(Fit(problem, pair, problem.term_variance), None, None, None), np.arange(2))
-    assert OtherHeights(HeightResponse(problem.region)).proposals(site) == []
+    local = Neighbourhood(State(Fit(problem, pair, problem.term_variance), None, None, None), np.arange(2))
+    assert OtherHeights(HeightResponse(problem.region)).proposals(local) == []
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

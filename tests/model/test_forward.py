@@ -30,7 +30,7 @@ def test_echo_of_a_point_or_line_is_the_spotlighted_simulation(seed, length, dis
     radar = ss.Radar(samples=96, pulses_per_degree=20, range=distance, elevations=(43, 44, 45.5))
     spot = spotlight(ss.simulate(scene, radar, (azimuth, azimuth + 5), noise=0), BOX)
     scatterers = Scatterers.at(spot.to_apparent(place[None]), 2)
-    scatterers.kind[0], scatterers.shape[0, OWN:] = length > 0, (length, heading)
+    scatterers.kind[0], scatterers.shape[0, OWN : OWN + 2] = length > 0, (length, heading)
     scatterers.amplitude[:] = (
         [2j, -1] / spot.scale * np.exp(1j * spot.view.wavenumber * scatterers.position[0, 0])
     )
@@ -82,7 +82,7 @@ def fit(request):
         plain, whitener=Whitener(plain.separable, request.param), precision=np.array([2.0, 3.0]), **priors
     )
     scatterers = Scatterers.at(spot.to_apparent(np.column_stack([scene[axis] for axis in "xyz"])) + 0.02, 2)
-    scatterers.kind[1], scatterers.shape[1, OWN:] = 1, (1.1, 92.2)
+    scatterers.kind[1], scatterers.shape[1, OWN : OWN + 2] = 1, (1.1, 92.2)
     scatterers.amplitude[:] = [[20, 15j], [-30j, 25]]
     return Fit(problem, scatterers, 0.1 * variance)
 

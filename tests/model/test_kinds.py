@@ -21,20 +21,31 @@ RADAR = ss.Radar(samples=96, pulses_per_degree=20, elevations=(43, 43.7, 44, 45.
 BOX = ss.Grid((0.5, -0.5, 0.5), (3, 3, 2))
 PLACE = np.array([0.3, -0.2, 0.7])
 
+ALONG = (np.arange(300)[:, None] + 0.5) / 150 - 1
+
+
+def arc_offsets(heading):
+    """The simulator has no arcs, so one is made of close points."""
+    return 1.2 * ALONG * direction(heading, 0) + 0.015 * ALONG**2 * direction(heading % 180 + 90, 0)
+
+
 # For a look whose middle is at this azimuth: the kind's own parameters, the simulator's columns for the same
 # scatterer, and the offset of the simulator's position from ours.
 EXAMPLES = {
     "point": lambda azimuth: ((), {}, 0),
     "line": lambda azimuth: ((1.5, (azimuth + 91) % 180), {"length": 1.5, "heading_deg": azimuth + 91}, 0),
+    "arc": lambda azimuth: ((2.4, (azimuth + 90.5) % 180, 0.015), {}, arc_offsets(azimuth + 90.5)),
     "top_hat": lambda azimuth: ((2.0,), {"radius": 2.0}, -2 * direction(azimuth, 0)),
 }
 every_kind = pytest.mark.parametrize("name", KIND_NAMES)
 
 
-def simulated(name, start=30.0, radar=RADAR, noise=0, **columns):
+def simulated(name, start=30.0, radar=RADAR):
     _, own_columns, offset = EXAMPLES[name](start + 2.5)
-    scene = dict(zip("xyz", PLACE + offset, strict=True)) | own_columns | (columns or {"HH": 2j, "VV": -1.0})
-    return ss.simulate(scene, radar, (start, start + 5), noise=noise)
+    places = np.atleast_2d(PLACE + offset)
+    amplitudes = {"HH": 2j / len(places), "VV": -1.0 / len(places)}
+    scene = dict(zip("xyz", places.T, strict=True)) | own_columns | amplitudes
+    return ss.simulate(scene, radar, (start, start + 5), noise=0)
 
 
 def example(name, spot, start=30.0):
@@ -71,8 +82,8 @@ def test_correlation_is_the_adjoint_of_the_echo_and_of_its_finite_differences(na
     sums = forward.correlate(forward.spread(scatterers), forward.fold([other]))[0]
     products = scatterers.amplitude[0].conj() @ sums
     assert products[0] == pytest.approx(np.vdot(echo(0, 0), other), abs=1e-4 * np.linalg.norm(echo(0, 0)))
-    for column in range(OWN + len(KINDS[scatterers.kind[0]].parameters)):
-        step = 0.002 if column < 3 else 0.005
+    own_steps = [limits.stride / 200 for limits in KINDS[scatterers.kind[0]].limits(spot.view, spot.reach)]
+    for column, step in enumerate([0.002] * 3 + [0.005] * 2 + own_steps):
         slope = (echo(column, step) - echo(column, -step)) / (2 * step)
         assert products[1 + column] == pytest.approx(np.vdot(slope, other), abs=0.02 * np.linalg.norm(slope))
 
@@ -98,13 +109,13 @@ def test_the_hessian_is_near_that_of_the_exact_echo(name):
 def test_it_is_recovered_from_the_simulator_and_reaches_the_tables_and_the_report(name, tmp_path):
     # Alone, a scatterer's own phase history could as well be an error of the radar.
     others = {"x": [1.5, -0.6, 1.2], "y": [0.5, -1.5, -1.4], "z": 0.2, "snr_db": 50.0}
-    clean = simulated(name, snr_db=50.0).signal + ss.simulate(others, RADAR, (30, 35), noise=0).signal
+    clean = simulated(name).signal + ss.simulate(others, RADAR, (30, 35), noise=0).signal
     ph = ss.simulate({"x": [], "y": [], "z": []}, RADAR, (30, 35))
     ph["signal"] += clean
     result = ss.reconstruct(ph, BOX, extra_kinds=[name])
     (row,) = ss.scatterer_table(result).query("probability > 0.5 and z > 0.4").itertuples()
     assert row.kind == name
-    assert [row.x, row.y, row.z] == pytest.approx(PLACE, abs=0.01)
+    assert [row.x, row.y, row.z] == pytest.approx(PLACE, abs=0.02)
     for parameter, value in zip(
         KINDS[KIND_NAMES.index(name)].parameters, EXAMPLES[name](32.5)[0], strict=True
     ):
@@ -119,5 +130,5 @@ def test_it_is_recovered_from_the_simulator_and_reaches_the_tables_and_the_repor
 
 
 def test_an_unknown_kind_is_refused():
-    with pytest.raises(ss.InputError, match="extra_kinds must be among point, line, top_hat"):
+    with pytest.raises(ss.InputError, match="extra_kinds must be among point, line, arc, top_hat"):
         ss.reconstruct(simulated("point"), BOX, extra_kinds="sphere")

@@ -1,4 +1,4 @@
-"""Moves propose scatterers to remove and to add. They decide nothing: `objective` judges what they propose.
+"""Moves propose scatterers to remove and to add. `objective` judges what they propose.
 
 births    new scatterers at the peaks of the residual
 heights   the same range and cross-range at another height

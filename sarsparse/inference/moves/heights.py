@@ -4,8 +4,9 @@
     height_rivals   for each scatterer alone: the same range and cross-range at its height sidelobes
     OtherHeights    for several that share a range and cross-range: other heights for all of them at once
 
-The first two give columns for FBMP to rank, and `objective.log_evidence` must then confirm its choice. The
-third is judged by the log evidence directly.
+The first compares energies, and only the winner is proposed. Height rivals are columns for FBMP to rank, and
+`objective.log_evidence` must confirm any change that it prefers. Rivals too close to call stay in its last
+ranking, and share the probability. `OtherHeights` is judged by the log evidence directly.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from sarsparse._trig import phasor
 from sarsparse.bayes import fbmp_gram
 from sarsparse.inference import tuning
 from sarsparse.inference.estimates import estimate
-from sarsparse.inference.state import Site, State
+from sarsparse.inference.state import Neighbourhood, State
 from sarsparse.model.heights import HeightResponse
 from sarsparse.model.prior import Estimates
 from sarsparse.model.scatterers.table import Scatterers
@@ -106,10 +107,10 @@ class OtherHeights:
         company = together.sum(axis=1) + (together & together.T).sum(axis=1)
         return sorted({tuple(np.flatnonzero(members).tolist()) for members in together[company > 3]})
 
-    def proposals(self, site: Site) -> list[Scatterers]:
+    def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """The fewest scatterers along w that give nearly the same echo, if those are at other heights."""
-        stack, region = site.old, self.heights.region
-        root, own = np.sqrt(site.state.fit.problem.precision), stack.position[:, 2]
+        stack, region = local.old, self.heights.region
+        root, own = np.sqrt(local.state.fit.problem.precision), stack.position[:, 2]
         centre = np.average(stack.position, axis=0, weights=stack.power + 1e-30)
         tried = (
             np.arange(*region.depths, region.cell[2] / _STEPS_PER_CELL)

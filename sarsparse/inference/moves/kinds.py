@@ -11,7 +11,7 @@ from sarsparse._trig import phasor
 from sarsparse.inference import tuning
 from sarsparse.inference.estimates import estimate
 from sarsparse.inference.optimise import optimise
-from sarsparse.inference.state import Site, State, are_neighbours, gaps_between
+from sarsparse.inference.state import Neighbourhood, State, are_neighbours, gaps_between
 from sarsparse.model.likelihood import Fit
 from sarsparse.model.scatterers import KINDS
 from sarsparse.model.scatterers.kind import Signature
@@ -70,7 +70,10 @@ class JoinChain:
         chains = set()
         for links in [linked] if is_point.all() else [linked, linked & np.outer(is_point, is_point)]:
             labels = connected_components(csr_array(links, dtype=float), connection="strong")[1]
-            for label in np.flatnonzero(np.bincount(labels, 2 - is_point) >= KINDS[self.kind].mistaken_for):
+            for label in np.flatnonzero(
+                np.bincount(labels, np.where(is_point, 1, KINDS[self.kind].mistaken_for - 1))
+                >= KINDS[self.kind].mistaken_for
+            ):
                 members = np.flatnonzero(labels == label)
                 if self._is_telling(scatterers[members]):
                     chains.add(tuple(members.tolist()))
@@ -87,10 +90,10 @@ class JoinChain:
         powers = np.linalg.svdvals(chain.amplitude) ** 2
         return self._is_long(chain) or powers[0] > tuning.FAITHFUL**2 * powers.sum()
 
-    def proposals(self, site: Site) -> list[Scatterers]:
+    def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """One of the kind, and then more scatterers for what that leaves, the strongest first."""
-        chain, noise = site.old, site.state.noise
-        places, fit = Scatterers.at(chain.position, chain.amplitude.shape[1]), site.instead(chain[:0])
+        chain, noise = local.old, local.state.noise
+        places, fit = Scatterers.at(chain.position, chain.amplitude.shape[1]), local.instead(chain[:0])
         seed = chain.power.argmax() if chain.kind.any() else np.argsort(chain.position[:, 1])[len(chain) // 2]
         long = self._is_long(chain) or chain.kind.any()  # then a rough match is worth fitting
         share = tuning.FAITHFUL / 2 if long else tuning.FAITHFUL**2
@@ -98,7 +101,7 @@ class JoinChain:
             return []
         added = estimate(fit, noise, first, steps=1).scatterers
         for _ in range(min(len(chain) - 2, max(len(chain) // 4, 2))):
-            fit, _ = optimise(site.instead(added), 3 * tuning.WINDOW)
+            fit, _ = optimise(local.instead(added), 3 * tuning.WINDOW)
             left = estimate(fit, noise, places, steps=1)
             if left.energy.max() < 2 * tuning.DETECTABLE:
                 break
@@ -116,9 +119,9 @@ class SplitIntoPoints:
         cells = state.scatterers.extent / state.region.cell[1]
         return [(index,) for index in np.flatnonzero((cells > 0) & (cells < tuning.MOST_PIECES + 2)).tolist()]
 
-    def proposals(self, site: Site) -> list[Scatterers]:
+    def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """Points about a cell apart, which share its amplitude."""
-        whole, view = site.old, site.state.region.spot.view
+        whole, view = local.old, local.state.region.spot.view
         ((kind, _, own),) = whole.shaped()
         nodes = kind.nodes(own, view)
         cells = int(whole.extent[0] / view.resolution[1])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sarsparse.inference import tuning
-from sarsparse.inference.state import Site, State
+from sarsparse.inference.state import Neighbourhood, State
 from sarsparse.model.scatterers.table import Scatterers
 
 
@@ -13,12 +13,13 @@ class MergePair:
     def groups(self, state: State) -> list[tuple[int, ...]]:
         """Each scatterer that is not well beyond doubt, with its nearest neighbour within a cell."""
         nearest, gap = state.distance.argmin(axis=1), state.distance.min(axis=1)
-        weak = np.flatnonzero((state.log_odds < 2 * tuning.SURE) & (gap < 1))
+        # Within a stride, the Hessian from a step or two ago may take them to be further apart than they are.
+        weak = np.flatnonzero((gap < tuning.STRIDE) | (gap < 1) & (state.log_odds < 2 * tuning.SURE))
         return sorted({tuple(sorted([index, nearest[index]])) for index in weak.tolist()})
 
-    def proposals(self, site: Site) -> list[Scatterers]:
+    def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """One at the pair's centre of power, or the stronger if the two cannot be averaged."""
-        pair, power = site.old, site.old.power + 1e-30
+        pair, power = local.old, local.old.power + 1e-30
         if pair.kind.any():
             return [pair[[int(power.argmax())]]]
         shape = power[None] @ pair.shape / power.sum()

@@ -29,6 +29,7 @@ class Parameter:
     meaning: str
     blank: float = np.nan  # its value in the rows of other kinds
     period: float | None = None  # after which an angle repeats
+    mirrored: bool = False  # whether it changes sign when the kind's angle moves on by a period
 
 
 class Limits(NamedTuple):

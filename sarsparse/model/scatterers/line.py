@@ -6,6 +6,7 @@ sinc(k L sin θ / 2) times the echo of its middle, so its amplitude is that of i
 
 from collections.abc import Callable
 from functools import cache
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import roots_legendre
@@ -25,9 +26,9 @@ class Line(Kind):
     """θ is its length and its heading."""
 
     name = "line"
-    parameters = (
-        Parameter("length", "m", "of a line; 0 for a point", blank=0.0),
-        Parameter("heading_deg", "degree", "of a line, from +x, 0 to 180; NaN for a point", period=180.0),
+    parameters: ClassVar[tuple[Parameter, ...]] = (
+        Parameter("length", "m", "of a line or an arc; 0 for other kinds", blank=0.0),
+        Parameter("heading_deg", "degree", "of a line or an arc, from +x, 0 to 180", period=180.0),
     )
     mistaken_for = 3
 
@@ -36,10 +37,7 @@ class Line(Kind):
         counts = (2 * own[:, 0] / view.resolution[1] + 6).astype(int)
         owner = np.repeat(np.arange(len(own)), counts)
         place, weight = np.hstack([_rule(count) for count in counts.tolist()])
-        heading = np.radians(own[:, 1:])
-        east, north = view.frame.T[:2]
-        along = np.cos(heading) * east + np.sin(heading) * north
-        square = np.cos(heading) * north - np.sin(heading) * east
+        along, square = level_axes(own[:, 1], view)
         by_length = place[:, None] * along[owner]
         by_heading = place[:, None] * (np.radians(own[:, :1]) * square)[owner]
         return Nodes(owner, by_length * own[owner, :1], weight, np.stack([by_length, by_heading], axis=1))
@@ -54,28 +52,18 @@ class Line(Kind):
         return np.log(_VOLUME / energy) + _RULED_OUT * (own[:, 0] < SHORTEST * view.resolution[1])
 
     def propose(self, signature: Signature) -> Match | None:
-        """In the image along v, a line that flashes at time t₀ is a box times exp(−jπ t₀ · place).
-
-        So its matched filter is a running sum of that image, and the search over both ends is cheap.
-        """
-        view, places, times = signature.view, signature.places, signature.times
-        step = places[1] - places[0]
-        start, end, flash = _best_span(signature.image[:, None] * _ramps(len(places), step))
-        cells, middle = step * (end - start), (places[start] + places[end - 1]) / 2
-        if cells < SHORTEST:
+        view, times = signature.view, signature.times
+        span = best_span(signature.image, signature.places)
+        if span.cells < SHORTEST:
             return None
-        pattern = np.sinc(cells * (times - flash) / 2) * np.exp(1j * np.pi * middle * times)
-        skirt = int(_SKIRT / step)
-        present = step * (abs(signature.image[:, max(start - skirt, 0) : end + skirt]) ** 2).sum()
-
-        # The line is square to the line of sight at the time of its flash.
-        cell = view.resolution[1]
-        aside = flash * np.pi / (view.wavenumber * cell) - signature.bearing
-        east, north, _ = np.array([1, aside, 0]) @ view.frame
-        heading = np.degrees(np.arctan2(east, -north))
-        along = view.frame @ direction(heading, 0)
-        own = cells * cell / abs(along[1]), heading
-        return Match(along * middle * cell / along[1], own, float(signature.energy(pattern) / present))
+        # Part of the flash may lie outside the look, which the pulses show better than the image does.
+        pattern = np.sinc(span.cells * (times - span.flash) / 2) * np.exp(1j * np.pi * span.middle * times)
+        heading = square_to_sight(signature, span.flash)
+        along, cell = view.frame @ direction(heading, 0), view.resolution[1]
+        own = span.cells * cell / abs(along[1]), heading
+        return Match(
+            along * span.middle * cell / along[1], own, float(signature.energy(pattern) / span.present)
+        )
 
     def outline(self, own: np.ndarray, azimuth_deg: np.ndarray) -> np.ndarray:
         half = own[:, :1] / 2 * direction(own[:, 1], 0)
@@ -84,7 +72,7 @@ class Line(Kind):
     def describe(self, own: np.ndarray, metres: Callable[[float], str]) -> str:
         return f"{metres(own[0])} long"
 
-    def between(self, span: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def between(self, span: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         length = np.hypot(*span[:2])
         heading = np.degrees(np.arctan2(span[1], span[0])) % 180
         axes = direction(heading + np.array([0, 90]), 0)
@@ -104,18 +92,48 @@ def _ramps(count: int, step: float) -> np.ndarray:
     return phasor(np.pi * np.outer(_FLASHES, step * (np.arange(count) - count // 2)))
 
 
-def _best_span(boxes: np.ndarray) -> tuple[int, int, float]:
-    """Start, end and time that maximise |Σ boxes[channel, flash, start:end]|² / length, round the middle.
+def level_axes(heading_deg: np.ndarray, view: Aperture) -> tuple[np.ndarray, np.ndarray]:
+    """(heading, 3) level unit vectors along each heading and 90° to its left, in the look's frame."""
+    east, north = view.frame.T[:2]
+    heading = np.radians(heading_deg)[:, None]
+    cos, sin = np.cos(heading), np.sin(heading)
+    return cos * east + sin * north, cos * north - sin * east
 
-    Each end in turn is moved to its best place while the other is held.
+
+def square_to_sight(signature: Signature, time: float) -> float:
+    """The heading, in degrees, that is broadside to the antenna at that time."""
+    view = signature.view
+    aside = time * np.pi / (view.wavenumber * view.resolution[1]) - signature.bearing
+    east, north, _ = np.array([1, aside, 0]) @ view.frame
+    return float(np.degrees(np.arctan2(east, -north)))
+
+
+class Span(NamedTuple):
+    """A stretch of an image along v, with an even phase ramp."""
+
+    middle: float  # cells
+    cells: float  # its length
+    flash: float  # the time t₀ that gives its ramp
+    energy: float  # of that even part
+    present: float  # all the energy along it
+
+
+def best_span(image: np.ndarray, places: np.ndarray) -> Span:
+    """The line that best explains the (channel, place) `image` round its middle.
+
+    A line that flashes at time t₀ images as a box times exp(−jπ t₀ · place). So its matched filter is a
+    running sum, and the search over both ends is cheap: each in turn moves to its best place.
     """
-    sums = np.pad(boxes.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+    step = places[1] - places[0]
+    sums = np.pad((image[:, None] * _ramps(len(places), step)).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
     index, flashes = np.arange(sums.shape[2]), np.arange(sums.shape[1])
-    middle = boxes.shape[2] // 2
-    held = np.full(len(flashes), middle)
-    for side in (index > middle, index <= middle) * 2:
+    held = np.full(len(flashes), len(places) // 2)
+    for side in (index > held[0], index <= held[0]) * 2:
         totals = sums[:, :, side] - sums[:, flashes, held][..., None]
         scores = (abs(totals) ** 2).sum(axis=0) / abs(index[side] - held[:, None])
         other, held = held, index[side][scores.argmax(axis=1)]
     flash = scores.max(axis=1).argmax()
-    return held[flash], other[flash], _FLASHES[flash]
+    start, end, skirt = held[flash], other[flash], int(_SKIRT / step)
+    present = step * (abs(image[:, max(start - skirt, 0) : end + skirt]) ** 2).sum()
+    middle = (places[start] + places[end - 1]) / 2
+    return Span(middle, step * (end - start), _FLASHES[flash], step * scores.max(), present)
