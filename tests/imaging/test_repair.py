@@ -167,6 +167,15 @@ def test_autofocus_finds_the_error(of_range, seed):
     assert (error.metres_per_radian != 0) == of_range
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_autofocus_counts_the_turns_across_lost_pulses(seed):
+    ph = ss.simulate(points(seed, 12), ONE_PASS, seed=seed)
+    phase = wander(np.random.default_rng(seed), ph.sizes["pulse"], 6)
+    signal = ph["signal"].values * np.exp(1j * phase)[:, None]
+    signal[70:80] = np.nan
+    assert np.std(repaired(tracks(changed(ph, signal))).errors[1].phase - phase) < 0.4
+
+
 def test_passes_that_wander_apart_are_brought_to_one_place():
     rng, ph = np.random.default_rng(0), ss.simulate(points(3, 10, (40, 48)), PASSES)
     time = np.linspace(-1, 1, 80)

@@ -150,8 +150,13 @@ def _accepted(trials: dict[int, Trial], passes: int) -> dict[int, np.ndarray]:
     proved = {number for number, trial in trials.items() if trial.is_proved(fewest=min(passes, 2))}
     if 2 * len(unlike | proved) >= passes:  # the radar is at fault, and what the passes share is no guide
         return {number: trial.phase for number, trial in trials.items() if np.median(trial.gains()) > GAIN}
+    # Otherwise most passes are sound, and a faulty one is less sharp than they are.
+    sharpness = {number: np.median(peaks(trial.rows)[2]) for number, trial in trials.items()}
+    usual = np.median([*sharpness.values(), *np.ones(passes - len(trials))])
     return {
-        number: trials[number].phase - of_scene[number] * (number not in proved) for number in sorted(unlike)
+        number: trials[number].phase - of_scene[number] * (number not in proved)
+        for number in sorted(unlike)
+        if GAIN * sharpness[number] < usual
     }
 
 

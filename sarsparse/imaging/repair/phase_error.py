@@ -14,6 +14,8 @@ from sarsparse._trig import phasor
 FINE = 4  # points to a cell, where peaks are measured
 _NEAR = 8  # cells either side of a peak, over which its sharpness is measured
 _BACKGROUND = 3.0  # times a row's mean power; cells below it are no guide to focus
+_GAP = 0.1  # of the median power, below which a step holds no pulse
+_RUN_UP = 8  # steps either side of a gap, through which a cubic is laid
 _OVERSHOOT = 1.6  # of each refining step, which falls short
 
 
@@ -79,7 +81,22 @@ def refined(rows: np.ndarray, phase: np.ndarray) -> np.ndarray:
         phase = phase + _OVERSHOOT * step
         if step @ step < count * 0.01**2:
             break
-    return _smoothed(phase)
+    power = (abs(rows) ** 2).mean(axis=0)
+    return _smoothed(_bridged(np.unwrap(phase), power > _GAP * np.median(power)))
+
+
+def _bridged(phase: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """`phase` carried smoothly across the steps that are not `held`, where it has lost count of its turns."""
+    phase, steps = phase.copy(), np.flatnonzero(held)
+    for last in np.flatnonzero(np.diff(steps) > 1):
+        start, stop = steps[last] + 1, steps[last + 1]
+        near = steps[max(last + 1 - _RUN_UP, 0) : last + 1 + _RUN_UP]
+        cubic_and_jump = np.column_stack([np.vander(near - start, 4), near >= stop])
+        jump = np.linalg.lstsq(cubic_and_jump, phase[near])[0][-1]
+        phase[stop:] -= 2 * np.pi * np.rint(jump / (2 * np.pi))
+        cubic = np.linalg.lstsq(cubic_and_jump[:, :4], phase[near])[0]
+        phase[start:stop] = np.polyval(cubic, np.arange(stop - start))
+    return phase
 
 
 def _spread(rows: np.ndarray) -> float:
@@ -104,7 +121,6 @@ def _phase_gradient(rows: np.ndarray) -> np.ndarray:
 
 def _smoothed(phase: np.ndarray) -> np.ndarray:
     """`phase` as a cubic and the ripples that stand above the noise of the estimate."""
-    phase = np.unwrap(phase)
     cubics = legvander(np.linspace(-1, 1, len(phase)), 3)
     trend = cubics @ np.linalg.lstsq(cubics, phase)[0]
     ripples = scipy.fft.dct(phase - trend)
