@@ -48,19 +48,6 @@ class NoiseMap:
         )
 
 
-def _diffuse_level(
-    energy: np.ndarray, norms: list[np.ndarray], typical: np.ndarray, channels: int
-) -> np.ndarray:
-    """`residual_level`, up to CONTRAST times the greatest of the (depth,) `typical` levels."""
-    # Strong scatterers that are not yet fitted raise the level near them, which is no noise.
-    temperature, greatest = temperature_for(energy.max()), float(tuning.CONTRAST * typical.max())
-    if greatest < temperature:
-        return np.ones_like(energy)
-    level = np.minimum(residual_level(energy, norms, channels), greatest) / temperature
-    excess = np.maximum(level - 1, tuning.EVEN)
-    return 1 + excess - tuning.EVEN**2 / excess  # shrunk to 1 where it may be chance
-
-
 def _power_between(whole: Spotlight, part: Spotlight) -> np.ndarray:
     """(channel,) mean power of what narrowing left out. Free of the part's sidelobes, it bounds the noise."""
     energy, count = np.zeros((2, len(whole.polarizations)))
@@ -98,12 +85,25 @@ class NoiseEstimator:
         fit = fit.under(precision=precision, amplitude_variance=(self._loudest * precision).max())
 
         energy = self.lattice.energy(power, precision[:, None], norms)
-        level = _diffuse_level(energy, norms, precision @ typical / len(precision), len(precision))
-        if len(precision) > 1 and (fit.problem.whitener.ground or self.lattice.region.plane is not None):
+        if fit.problem.whitener.ground or self.lattice.region.plane is not None:
+            level = self._diffuse_level(fit, energy, norms, float((precision @ typical).max()))
+            energy /= level
+        else:
+            level = np.broadcast_to(np.float32(1), energy.shape)
+        return fit, NoiseMap(self.lattice, level, energy, temperature_for(energy.max()))
+
+    def _diffuse_level(
+        self, fit: Fit, energy: np.ndarray, norms: list[np.ndarray], typical: float
+    ) -> np.ndarray:
+        """(u, v, depth) for a look with clutter, whose brightest layer has this `typical` energy."""
+        channels = len(fit.problem.precision)
+        level = np.minimum(residual_level(energy, norms, channels), tuning.CONTRAST * typical / channels)
+        # Strong scatterers that are not yet fitted raise the level near them, which is no noise.
+        level = np.maximum(level / temperature_for(energy.max()), 1)
+        if channels > 1:
             clutter = 1 - norms[2] / norms[2].max() if fit.problem.whitener.ground else np.ones(1, "f4")
             level *= 1 + clutter * (channel_gain(fit, self.lattice, int(clutter.argmax())) - 1)
-        energy /= level
-        return fit, NoiseMap(self.lattice, level, energy, temperature_for(energy.max()))
+        return level
 
     def _image_over_ground(self, fit: Fit) -> tuple[Fit, np.ndarray, list[np.ndarray], np.ndarray]:
         """Clutter shows in the image without its whitener; if there is any, image again with it.

@@ -50,8 +50,6 @@ STACKED = 0.5
 
 # The width, in cells, of the Gaussian over which its power is averaged: 78 cells give it to a tenth.
 PATCH = 2.5
-# A level this little above 1 may be chance, at about two of those standard errors.
-EVEN = 0.2
 # A patch brighter than this many times the ground's typical level is a target, and is told as scatterers.
 CONTRAST = 2.0
 # A scatterer of less energy than this may be speckle. By trial, on measured vehicles: with half of it 4% of
