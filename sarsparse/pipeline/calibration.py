@@ -161,7 +161,7 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     if not (loaded := repaired(tracks(look.isel(pulse=as_slice(pulses)), damaged=True), [box]).tracks):
         return []
     spot = spotlight_tracks(aimed, loaded)
-    lags = image_lags(PassImages.of(spot, place[2]))
+    lags = image_lags(PassImages.of(spot, place[view.level_axis]))
     lags *= abs(lags).max(axis=1, keepdims=True) > FINE * view.resolution[:2, None]
     spot = Offsets.of_lags(spot, lags).removed_from(spot)
     level = view.frame.T[:2]  # east and north in the look's frame

@@ -107,9 +107,17 @@ class Leveller:
         return self._site.log_radar(prior) + self._site.log_box(heights)
 
     @cached_property
+    def _turn(self) -> np.ndarray:
+        """(channel,) rad taken out while solving, so that the search is the same for any phase of VV."""
+        turn = np.zeros(len(self.spot.polarizations))
+        if self.free and not self.reference_error:
+            turn[1:2] = self._alignment.channel_phase
+        return turn
+
+    @cached_property
     def aligned(self) -> Spotlight:
         """The spotlight for the solver."""
-        return self._removed.removed_from(self.spot)
+        return self._removed.turned(self._turn).removed_from(self.spot)
 
     def levelled(
         self, summarise: Callable[[Grid], Values], residual: list[np.ndarray]
@@ -133,7 +141,10 @@ class Leveller:
         values["track_gain"] = values["track_gain"] + track_gain
         sights = PLACES * np.pi / (self.spot.view.wavenumber * self.spot.view.resolution[1])
         values["track_shift"] = np.outer(self._removed.cross_range, sights)
-        lift = Offsets.none(self.spot).for_scene_raised(self.spot, rise) if rise else Offsets.none(self.spot)
+        for name in "amplitude", "component_amplitude":
+            values[name] = values[name] * np.exp(1j * self._turn)
+        values["channel_phase"] += self._turn.sum()
+        lift = Offsets.none(self.spot).for_scene_raised(self.spot, rise).turned(-self._turn)
         lifted = lift.removed_from(self.aligned.with_samples(residual))
         return values, clues, lift.removed_from(self.aligned), [stack.samples for stack in lifted.stacks]
 

@@ -39,6 +39,7 @@ class Alignment:
     ranges_differ: bool  # by more than height explains, and than the solver finds by itself
     heights: np.ndarray  # (peak,) z of the bright peaks, m
     is_blind: bool  # neither the peaks nor the ground vouch for the offsets
+    channel_phase: float  # of VV over HH, rad, up to half a turn; 0 without those channels
     images: PassImages  # in register, but with their phases as they were
 
     @property
@@ -67,21 +68,24 @@ def align(spot: Spotlight, level: float, span: float) -> Alignment:
         else:
             ranges_differ, lags = False, 0 * lags
 
-    between = peaks.channel_phases()
+    between = peaks.phases_between_channels()
     peaks = peaks.without(between)
     common = peaks.pass_phases()
+    turn = peaks.channel_phase() if spot.polarizations[:2] == ("HH", "VV") else 0.0
     blind = not (peaks if common is None else peaks.without(common)).are_sharp
     if blind and (linked := _from_ground(Sheet.of(images).without(between), peaks)) is not None:
         common, blind = linked, False
     if common is None and not (ranges_differ or lags[1].any() or between.any()):
-        return Alignment(Offsets.none(spot), cell[0], False, level + peaks.heights, blind, images)
+        return Alignment(Offsets.none(spot), cell[0], False, level + peaks.heights, blind, turn, images)
 
     common = np.zeros(len(lever)) if common is None else common
     heights, error = peaks.without(common).heights, cell[0] * (LAG_ERROR if lags[0].any() else 1)
     if lags[0].any() and len(heights):
         # The magnitudes were made to match where the scatterers are, which is not on the plane.
         lags[0] += lever * np.average(heights, weights=np.log(peaks.power) ** 2)
-    return Alignment(Offsets(between + common, *lags), error, ranges_differ, level + heights, blind, images)
+    return Alignment(
+        Offsets(between + common, *lags), error, ranges_differ, level + heights, blind, turn, images
+    )
 
 
 def _unexplained_by_height(lags: np.ndarray, lever: np.ndarray, span: float) -> float:
@@ -189,7 +193,11 @@ class _Peaks:
         """Whether the peaks vouch for the phases as they are."""
         return self.evidence > _DOUBT + _PHASE_COST * self.passes
 
-    def channel_phases(self) -> np.ndarray:
+    def channel_phase(self) -> float:
+        """Of the second channel over the first. Doubling it lines odd bounces up with even ones."""
+        return float(np.angle((np.vecdot(self.values[:, 0], self.values[:, 1]) ** 2).sum()) / 2)
+
+    def phases_between_channels(self) -> np.ndarray:
         """(channel, pass) phases by which each channel's passes differ from the first's, where that is clear.
 
         Channels see a scatterer at one height, so their ratio needs none. Its mean over the passes is kept.

@@ -55,6 +55,10 @@ class Offsets:
             self.phase + other.phase, self.range + other.range, self.cross_range + other.cross_range
         )
 
+    def turned(self, phase: np.ndarray) -> "Offsets":
+        """With (channel,) phases added to every pass."""
+        return replace(self, phase=self.phase + phase[:, None])
+
     def for_scene_raised(self, spot: Spotlight, rise: float) -> "Offsets":
         """The offsets that explain the same samples if the scene is `rise` metres higher."""
         nearer = leverage(spot) * rise
@@ -70,5 +74,5 @@ class Offsets:
             delay = (stack.wavenumber - spot.view.wavenumber) * self.range[passes]
             drift = stack.wavenumber[..., None] * stack.sights[..., 1] * self.cross_range[passes, None]
             phase = self.phase[np.ix_(stack.channels, passes)][:, None, :, None]
-            samples.append(stack.samples * phasor(delay[..., None] + drift - phase))
+            samples.append(stack.samples * phasor(delay[..., None] + drift) * phasor(-phase))
         return spot.with_samples(samples)

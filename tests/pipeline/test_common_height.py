@@ -143,6 +143,8 @@ def test_a_foot_settles_odd_and_even(phase):
     result = solve(with_vv_turned(ss.simulate(scene, RADAR), phase))
     assert bounces(result, scene) == list(scene.bounce) and "swapped" not in result.attrs["notes"]
     assert np.cos(result.channel_phase.item() - phase) > 0.99
+    ratios = result.amplitude.values[:, 1] / result.amplitude.values[:, 0] * np.exp(-1j * phase)
+    assert np.sort(ratios.real) == pytest.approx(np.sort(scene.VV / scene.HH).real, abs=0.25)
 
 
 @pytest.mark.parametrize("passes", [1, 8])
