@@ -18,6 +18,8 @@ _TALL_CELLS = 40  # how far above that a return may be put
 _MARGIN_CELLS = 1.5  # round the bright places of a narrowed region
 _WORTH_NARROWING = 0.6  # share of the samples
 _COARSE = 20  # cells of range or cross-range; a height cell beyond it is coarse
+_FEWEST_ROWS = 5  # passes; fewer are often evenly spaced by chance
+_ALIASED = 0.9  # coherence of a height sidelobe that is as good as a copy
 _DETECTABLE = 100.0  # SNR of a faint scatterer
 
 
@@ -38,7 +40,8 @@ class Region:
         half = grid.size[axis] / 2 / abs(view.frame[2, axis])
         if _tells_height(spot, 2 * half):
             guard = min(_GUARD_CELLS * _guard_cell(spot), spot.standoff / 4)
-            return cls(spot, (-half - guard, half + guard), None, axis)
+            depth = min(half + guard, max(_unaliased_depth(spot), half + _guard_cell(spot)))
+            return cls(spot, (-depth, depth), None, axis)
         axis = view.plane_axis(grid)
         plane = float(np.clip(0, *grid.corners[[0, -1], axis]))
         depth = (plane - grid.center[axis]) / view.frame[2, axis]
@@ -69,7 +72,8 @@ class Region:
         room = self.spot.standoff / 2 - self.depths[1]
         cell = _guard_cell(self.spot)
         extra = float(np.clip(room, cell, _TALL_CELLS * cell))
-        return self.depths[0] - extra / 4, self.depths[1] + extra
+        limit = max(_unaliased_depth(self.spot), self.depths[1])
+        return max(self.depths[0] - extra / 4, -limit), min(self.depths[1] + extra, limit)
 
     @property
     def is_coarse(self) -> bool:
@@ -131,6 +135,25 @@ def _guard_cell(spot: Spotlight) -> float:
     return float(min(cells[2], _COARSE * cells[:2].max()))
 
 
+def _pass_rises(spot: Spotlight) -> np.ndarray:
+    """(pass,) mean w component of the sights."""
+    passes = np.concatenate([stack.pass_ids for stack in spot.stacks])
+    rises = np.concatenate([stack.rises for stack in spot.stacks])
+    return np.array([rises[passes == number].mean() for number in spot.pass_ids])
+
+
+def _unaliased_depth(spot: Spotlight) -> float:
+    """How far along w the passes reach without aliasing, m. Only a scan of even rows has such a limit.
+
+    As in range, what lies beyond it is taken to lie within.
+    """
+    rises, period = _pass_rises(spot), spot.view.extent[2]
+    if len(rises) < _FEWEST_ROWS or not np.isfinite(period):
+        return np.inf
+    coherence = abs(np.exp(1j * spot.view.wavenumber * period * rises).mean())
+    return float(period / 2) if coherence > _ALIASED else np.inf
+
+
 def _tells_height(spot: Spotlight, depth: float) -> bool:
     """Whether the passes place the brightest return along w better than a box that is `depth` m deep does.
 
@@ -140,9 +163,7 @@ def _tells_height(spot: Spotlight, depth: float) -> bool:
     what lies above and below the box from what is in it.
     """
     view = spot.view
-    passes = np.concatenate([stack.pass_ids for stack in spot.stacks])
-    rises = np.concatenate([stack.rises for stack in spot.stacks])
-    spread = view.wavenumber * np.std([rises[passes == number].mean() for number in spot.pass_ids])
+    spread = view.wavenumber * _pass_rises(spot).std()
     if not spread:
         return False
     cell = max(2 * np.pi / (np.sqrt(12) * spread), view.resolution[2])
