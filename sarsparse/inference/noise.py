@@ -13,6 +13,7 @@ from sarsparse.model.likelihood import Fit, Problem
 from sarsparse.model.scatterers.table import Scatterers
 from sarsparse.spotlight.samples import Spotlight
 
+_SAME = 1e-9  # share of their energy by which two channels may differ and be copies, through rounding
 _DYNAMIC_RANGE = 1e8  # of the model itself: the noise is taken to be no further below the strongest scatterer
 
 
@@ -58,6 +59,19 @@ def _power_between(whole: Spotlight, part: Spotlight) -> np.ndarray:
     return energy / count
 
 
+def _copies(spot: Spotlight) -> np.ndarray:
+    """(channel,) how many channels hold the same samples as each, noise and all, as VH often holds HV's.
+
+    Together they tell what one does, so each counts as that many times noisier.
+    """
+    products = np.zeros((len(spot.polarizations),) * 2, complex)
+    for stack in spot.stacks:
+        samples = stack.samples.reshape(len(stack.channels), -1).astype(complex)
+        products[np.ix_(stack.channels, stack.channels)] += samples @ samples.conj().T
+    energy = products.diagonal().real
+    return (abs(products) ** 2 >= (1 - _SAME) * np.outer(energy, energy)).sum(axis=1)
+
+
 class NoiseEstimator:
     """Keeps the noise model of one look up to date."""
 
@@ -69,6 +83,7 @@ class NoiseEstimator:
         self._grounded: tuple[Ground, Whitener, list[np.ndarray]] | None = None  # the last, with its norms
         self._strongest = np.zeros(problem.forward.channels)  # power of the brightest place yet
         self._loudest = np.zeros(problem.forward.channels)  # the same, before taper and whitener dim it
+        self._copies = _copies(problem.region.spot)
         self._ceiling = np.full(problem.forward.channels, np.inf)  # on the noise
         if whole:
             self._ceiling = _power_between(whole.lattice.region.spot, problem.region.spot)
@@ -81,7 +96,7 @@ class NoiseEstimator:
         self._strongest = np.maximum(self._strongest, brightest)
         floor = self._strongest[:, None] / _DYNAMIC_RANGE
         typical = np.maximum(np.minimum(typical, self._ceiling[:, None]), floor)
-        precision = 1 / np.median(typical, axis=1)
+        precision = 1 / np.median(typical, axis=1) / self._copies
         fit = fit.under(precision=precision, amplitude_variance=(self._loudest * precision).max())
 
         energy = self.lattice.energy(power, precision[:, None], norms)

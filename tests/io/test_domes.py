@@ -177,3 +177,13 @@ def test_damaged_files(save, scene, tmp_path_factory, data):
     path = tmp_path_factory.mktemp("damaged") / NAME
     save(path, {"data": data.draw(st.sampled_from([dome, backhoe]))(scene)})
     scene.check_damage(path.read_bytes(), path, data)
+
+
+def test_a_channel_that_copies_another_adds_no_scatterers(scene, tmp_path):
+    azimuth, elevation = np.meshgrid(np.arange(50) / 14, 30 + np.arange(-7, 7) / 14)
+    hh = far_field(scene, azimuth, elevation)
+    hh += np.random.default_rng(0).normal(scale=0.3, size=(*hh.shape, 2)) @ [1, 1j]
+    data = {"hh": hh, "vv": hh, "azim": azimuth, "elev": elevation, "FGHz": FREQUENCY / 1e9}
+    savemat(tmp_path / "backhoe_el030_az000.mat", {"data": data})
+    table = ss.cloud_table(ss.reconstruct(ss.load(tmp_path), ss.Grid((0, -0.5, 0.85), (3.2, 4, 1))))
+    assert table[["x", "y", "z"]].to_numpy() == pytest.approx(scene.points, abs=0.02)
