@@ -7,7 +7,7 @@ from sarsparse.inference.hessian import Hessian
 from sarsparse.inference.noise import temperature_for
 from sarsparse.model.likelihood import Fit
 
-_MOST_STEPS = 10
+_MOST_STEPS = 10  # or half as many while strong scatterers are still missing
 _MOST_RETRIES = 4  # of a step that raises the cost
 _GAIN_STEP = 2.0  # nepers or radians: the most that a term of the gains moves at once
 
@@ -21,7 +21,7 @@ def optimise(fit: Fit, peak: float, goal: float = np.inf) -> tuple[Fit, Hessian]
     """
     stepper = _Stepper(Hessian(fit), peak)
     tolerance = temperature_for(peak) * tuning.SLACK * (10 + len(fit.scatterers))
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_STEPS if peak <= tuning.WINDOW else _MOST_STEPS // 2):
         step = stepper.step(fit.descent)
         slope = step @ fit.descent
         if slope / 2 < tolerance or fit.cost - 2 * slope > goal or not (lower := _lower(fit, step)):

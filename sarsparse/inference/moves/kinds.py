@@ -13,6 +13,7 @@ from sarsparse.inference.estimates import estimate
 from sarsparse.inference.optimise import optimise
 from sarsparse.inference.state import Neighbourhood, State, are_neighbours, gaps_between
 from sarsparse.model.likelihood import Fit
+from sarsparse.model.region import Region
 from sarsparse.model.scatterers import KINDS
 from sarsparse.model.scatterers.kind import Signature
 from sarsparse.model.scatterers.table import OWN, Scatterers
@@ -75,7 +76,7 @@ class JoinChain:
                 >= KINDS[self.kind].mistaken_for
             ):
                 members = np.flatnonzero(labels == label)
-                if self._is_telling(scatterers[members]):
+                if self._is_telling(scatterers[members], state.region):
                     chains.add(tuple(members.tolist()))
         return sorted(chains)
 
@@ -83,12 +84,16 @@ class JoinChain:
         """Whether it is too long to have come about by chance in a crowd."""
         return len(chain) > KINDS[self.kind].mistaken_for + 1
 
-    def _is_telling(self, chain: Scatterers) -> bool:
-        """A short chain must have one ratio between the channels, as one scatterer would."""
+    def _is_telling(self, chain: Scatterers, region: Region) -> bool:
+        """A short chain must be neat, and have one ratio between the channels, as one scatterer would."""
         if len(chain) == 1:
             return not chain.kind.any()
+        if self._is_long(chain):
+            return True
+        scatter = region.in_cells(chain.position).std(axis=0)[::2].max()  # in u and w
         powers = np.linalg.svdvals(chain.amplitude) ** 2
-        return self._is_long(chain) or powers[0] > tuning.FAITHFUL**2 * powers.sum()
+        is_neat = chain.kind.any() or scatter < tuning.UNMOVED / 2
+        return bool(is_neat and powers[0] > tuning.FAITHFUL**2 * powers.sum())
 
     def proposals(self, local: Neighbourhood) -> list[Scatterers]:
         """One of the kind, and then more scatterers for what that leaves, the strongest first."""
