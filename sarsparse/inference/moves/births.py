@@ -34,6 +34,9 @@ def births(state: State, heights: HeightResponse, kinds: list[int]) -> Scatterer
     # A point has a null one cell away. Where half the amplitude is left there, the peak is something else.
     broad = bright & (peaks.breadth[wanted] > 0.5**2)
     if kinds and broad.any() and len(others := propose_kinds(fit, points[broad], kinds, tuning.FAITHFUL)):
-        apart = np.flatnonzero(~are_neighbours(gaps_between(others, points, state.region)).any(axis=0))
-        return estimate(fit, noise, others, steps=1).scatterers + points[apart]
+        found = estimate(fit, noise, others, steps=1)
+        # Each stands in for the points round it, but not for one that explains more than it does.
+        weaker = estimate(fit, noise, points).energy <= found.energy[:, None]
+        covered = (are_neighbours(gaps_between(others, points, state.region)) & weaker).any(axis=0)
+        return found.scatterers + points[~covered]
     return points
