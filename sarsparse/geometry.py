@@ -173,6 +173,11 @@ def sweep(outline: Outline, center: ArrayLike = (0, 0, 0)) -> np.ndarray:
     return _sweep(outline, center)[0]
 
 
+def sweeps_azimuth(outline: Outline) -> bool:
+    """Whether `sweep` is the azimuth that the Dataset states."""
+    return _sweep(outline, (0, 0, 0))[1]
+
+
 def _sweep(outline: Outline, center: ArrayLike) -> tuple[np.ndarray, bool]:
     """`sweep`, and whether it is the azimuth."""
     place = viewpoint(outline, center)

@@ -128,9 +128,11 @@ def coverage_gaps(ph: xr.Dataset) -> list[str]:
     outline = Outline.of(ph)
     numbers, channels = outline.passes, outline.polarizations
     azimuths: dict[tuple[int, str], list[np.ndarray]] = {key: [] for key in product(numbers, channels)}
+    # An upright or overhead scan has no span of azimuth that could have gaps.
+    azimuth = outline.azimuth if geometry.sweeps_azimuth(outline) else np.zeros(len(outline))
     for pulses in outline.track_pulses:
         key = int(outline.pass_id[pulses[0]]), str(outline.polarization[pulses[0]])
-        azimuths[key].append(outline.azimuth[pulses])
+        azimuths[key].append(azimuth[pulses])
     covered = {key: _covered(np.concatenate(parts)) if parts else set() for key, parts in azimuths.items()}
     anywhere = set().union(*covered.values())
     gaps = [f"{ph.attrs['absent']} (asked for, but not in the data)"] if "absent" in ph.attrs else []

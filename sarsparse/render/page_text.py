@@ -14,7 +14,15 @@ from sarsparse.results.ambiguity import Ambiguity
 from sarsparse.results.common_height import in_doubt
 from sarsparse.results.schema import GOOD, LISTED
 from sarsparse.results.shapes import label
-from sarsparse.results.tables import TIERS, has_probabilities, is_flat, is_selection, overview, settings
+from sarsparse.results.tables import (
+    TIERS,
+    has_probabilities,
+    is_flat,
+    is_selection,
+    overview,
+    planes,
+    settings,
+)
 from sarsparse.results.wording import counted, listed, percent
 
 Fact = tuple[str, str]  # name and value
@@ -106,6 +114,10 @@ def _resolution(result: xr.Dataset) -> list[Fact]:
     solid = np.isnan(result["plane_z"].values)
     if not solid.any():
         return [*facts, ("Height", f"not measured: all is placed at z = {_typical(result, 'plane_z'):zg} m")]
+    if np.isfinite(planes(result)[solid]).any():
+        return [*facts, ("Across the track", "not measured: all is placed on one upright plane")]
+    if abs(result["look_frame"].values[:, 2, 2]).max() < 0.1:
+        return [*facts, ("Across the tracks", f"{np.median(cells[:, 2]):.2g} m")]
     rise = np.median((cells[:, 2] * abs(result["look_frame"].values[:, 2, 2]))[solid])
     level, offset = _typical(result, "height_sidelobe_db"), abs(result["height_sidelobe_offset"].values)
     sidelobe = "none within the box"
