@@ -75,7 +75,8 @@ def _solved(places: bytes, scales: bytes, reach: float, count: int, inner: float
     points, weights = np.frombuffer(places), np.frombuffer(scales)
     middle = (points.max() + points.min()) / 2
     offsets = points - middle
-    rates, rate_weights = _gauss_legendre(int(0.72 * count) + 4)
+    # The rule needs over π/2 points to a node to tell the two ends of the span apart; this is half of them.
+    rates, rate_weights = _gauss_legendre(max(int(0.72 * count) + 4, int(0.81 * count)))
     turns = np.outer(offsets, reach * rates / (2 * np.pi))
     angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)  # whose sines are far quicker
     waves = np.hstack([np.cos(angles), np.sin(angles)]) * np.outer(weights, np.tile(np.sqrt(rate_weights), 2))

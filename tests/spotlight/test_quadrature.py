@@ -22,3 +22,11 @@ def test_the_shield_stops_tones_beyond_the_reach_and_passes_those_inside():
     passed = [np.sum(abs(rule.shield @ rule.basis @ np.exp(1j * points * r)) ** 2) / 500 for r in (5, 9, 20)]
     assert passed[0] > 0.9
     assert max(passed[1:]) < 1e-4
+
+
+@pytest.mark.parametrize("reach", [2.0, 3.5, 5.0, 9.0])
+def test_a_box_of_hundreds_of_cells_is_held_as_well(reach):
+    points = np.linspace(290, 514, 1024)
+    rule = quadrature(points, reach, node_count(224, reach), reach)
+    error = rule.basis @ np.exp(1.7j * points) - rule.weights * np.exp(1.7j * rule.nodes)
+    assert np.sum(abs(error) ** 2) < 1e-6 * len(points)
