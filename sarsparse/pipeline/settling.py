@@ -20,6 +20,7 @@ from sarsparse.io.targets import Target
 from sarsparse.pipeline.clues import Clues
 from sarsparse.pipeline.scheduling import Job
 from sarsparse.results.schema import LookResult, named_bounce
+from sarsparse.results.shapes import POINT
 
 _MOST_POINTS = 60  # of a look, for its parallax
 _FURTHEST_LENDER = 12.0  # degrees from a look that cannot align itself to one that lends it offsets
@@ -112,7 +113,7 @@ def _chained(looks: list[Solved]) -> list[CommonHeight]:
 
 def _view(solved: Solved, rise: float) -> View:
     look, clues = solved.look, solved.clues
-    rows = np.flatnonzero((look["probability"] >= 0.5) & (look["length"] == 0))[:_MOST_POINTS]
+    rows = np.flatnonzero((look["probability"] >= 0.5) & (look["kind"] == POINT))[:_MOST_POINTS]
     position = look["component_position"][look["source"][rows]] + rise * clues.upward
     return View(
         position, np.sqrt(abs(look["covariance"][rows] @ clues.frame[1] @ clues.frame[1])), clues.upward

@@ -99,7 +99,9 @@ class JoinChain:
         """One of the kind, and then more scatterers for what that leaves, the strongest first."""
         chain, noise = local.old, local.state.noise
         places, fit = Scatterers.at(chain.position, chain.amplitude.shape[1]), local.instead(chain[:0])
-        seed = chain.power.argmax() if chain.kind.any() else np.argsort(chain.position[:, 1])[len(chain) // 2]
+        along = np.argsort(chain.position[:, 1])
+        middle = along[np.searchsorted(chain.power[along].cumsum(), chain.power.sum() / 2)]
+        seed = chain.power.argmax() if chain.kind.any() else middle
         long = self._is_long(chain) or chain.kind.any()  # then a rough match is worth fitting
         share = tuning.FAITHFUL / 2 if long else tuning.FAITHFUL**2
         if not len(first := propose_kinds(fit, places[[int(seed)]], [self.kind], share)):

@@ -148,7 +148,8 @@ function drawLegend(table, rows) {
     const icon = data.icons[kind];
     return entry(GLYPHS[icon.symbol], icon.label + examples[kind], byBounce ? icon.colour : SOFT);
   });
-  if (rows.some((row) => table.length[row] > 0)) entries.push(entry("━━", "line, with its bounce at the ends"));
+  const shaped = new Set(rows.filter((row) => table.shapes[row]).map((row) => table.shapes[row].split(",")[0]));
+  if (shaped.size) entries.push(entry("━━", `${[...shaped].join(" or ")}, with its bounce at the ends`));
   byId("legend").replaceChildren(...entries);
 }
 
