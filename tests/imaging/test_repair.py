@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scene_families import FAMILIES, make
 
 import sarsparse as ss
 from sarsparse.imaging.repair import repaired
@@ -203,3 +204,9 @@ def test_any_damage_leaves_finite_tracks(seed):
     signal[rng.random(signal.shape) < rng.choice([0.01, 0.3, 0.9])] = rng.choice([np.nan, np.inf, 0, 3e38])
     for track in repaired(tracks(changed(ph, signal), damaged=True)).tracks:
         assert np.isfinite(track.stored).all()
+
+
+@pytest.mark.parametrize("seed", [10, 12, 17])
+def test_noise_is_not_focused_in_a_scene_of_faint_points(seed):
+    ph, _ = make(FAMILIES["faint"], seed)
+    assert "Autofocus" not in ss.image(ph, ss.Grid((0, 0, 0), (2, 2, 0))).attrs.get("notes", "")

@@ -11,7 +11,7 @@ from sarsparse.imaging.repair import phase_error
 from sarsparse.imaging.repair.bright_points import histories, locate
 from sarsparse.imaging.repair.gaps import shifted
 from sarsparse.imaging.repair.phase_error import FINE, detrended, peaks, resampled
-from sarsparse.imaging.repair.proof import GAIN, Trial
+from sarsparse.imaging.repair.proof import GAIN, Trial, holds_out
 from sarsparse.phase_history import Track
 
 _FEWEST = 32  # pulses and samples that a track needs
@@ -120,8 +120,10 @@ def _trial(channels: list[Track], heights: tuple[float, float]) -> Trial | None:
     if not len(rows):
         return None
     phase = phase_error.estimate(rows)
-    if np.median(peaks(rows * phasor(-phase))[0] / peaks(rows)[0]) > GAIN:  # more points may show now
-        errors = _as_errors(channels[0], phase)
+    if np.median(peaks(rows * phasor(-phase))[0] / peaks(rows)[0]) > GAIN:
+        if not holds_out(rows):
+            return Trial(rows, np.zeros(len(rows)), 0 * phase, 0 * phase)
+        errors = _as_errors(channels[0], phase)  # more points may show now
         rows, points = _bright_rows(channels, [errors.removed(track) for track in channels])
         if not len(rows):
             return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarsparse._trig import phasor
-from sarsparse.imaging.repair.phase_error import peaks, resampled
+from sarsparse.imaging.repair.phase_error import estimate, peaks, power_spectra, resampled
 
 GAIN = 1.2  # in peak power, 0.8 dB, from an error of 0.43 rad rms. Self-calibration takes up smaller ones.
 _CLEAR_GAIN = 2.0  # that passes of one scene do not differ by
@@ -50,6 +50,20 @@ class Trial:
             return False
         rivals = [resampled(phase, len(self.phase)) for phase in others]
         return bool(np.median(self.gains(*rivals)) > _CLEAR_GAIN) or self.is_proved(*rivals)
+
+
+def holds_out(rows: np.ndarray) -> bool:
+    """Whether the phase that sharpens the even steps of the (row, step) `rows` sharpens the odd ones too.
+
+    A phase that is free enough makes a point of a row of noise, but only on the steps that it has seen.
+    """
+    odd = rows[:, 1::2]
+    phase = np.interp(np.arange(1, rows.shape[1], 2), np.arange(0, rows.shape[1], 2), estimate(rows[:, ::2]))
+    spectra = power_spectra(odd * phasor(-phase))
+    power = spectra.max(axis=1)
+    # The highest of n cells of noise has about ln n times their mean power, and seldom twice that.
+    stands_out = np.median(power / spectra.mean(axis=1)) > 2 * np.log(len(phase))
+    return bool(stands_out and np.median(power / peaks(odd)[0]) > 1)
 
 
 def _count_apart(places: np.ndarray) -> int:
