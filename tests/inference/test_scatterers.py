@@ -182,7 +182,7 @@ def test_bounce_is_left_empty_when_the_channel_phase_is_a_toss_up():
 
 def test_faint_scatterers_get_probabilities_that_hold():
     stated, hits = [], []
-    for seed in range(8):
+    for seed in range(24):
         scene = random_scene(seed, 25, (5, 13))
         result = ss.reconstruct(ss.simulate(scene, RADAR, LOOK, seed=seed), BOX)
         assert result.rival_probability.groupby(result.rival_group).sum().values == pytest.approx(1)
