@@ -78,9 +78,8 @@ def solve(
         if search.try_replacements() or search.learn_variances(self_calibrate):
             continue
         # A quick ranking does while there is still something to find; only a thorough one ends the search.
-        if search.state.noise.peak >= 2 * tuning.DETECTABLE and _promises(
-            ranking := search.rank(thorough=False)
-        ):
+        has_peak = search.state.noise.peak >= 2 * tuning.DETECTABLE
+        if has_peak and _promises(ranking := search.rank(thorough=False)):
             search.take(ranking)
         elif search.narrowed:
             search.widen()

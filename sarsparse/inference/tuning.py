@@ -12,7 +12,7 @@ Stated priors and limits on work stand beside the code that they belong to.
 SURE = 12.0
 # Below these a candidate is not weighed: 1 in 150 is a seventh of the least probability that is listed.
 HOPELESS = -5.0
-# The most that the prior charges for a scatterer: ln of 10⁴ cells, plus the volumes of 7 parameters at 40 dB.
+# About the most that the prior charges for a scatterer: ln of 10⁴ cells, plus its volumes at 40 dB.
 DEAREST = 30.0
 # What a fit may leave ungained, for each scatterer. It is then about a quarter of a standard error off.
 SLACK = 0.03
@@ -64,7 +64,7 @@ WEAKEST_LOBE = 0.3
 GRATING_LOBE = 0.75
 # The energy ratio by which a place above or below the region must win. Aliases of few passes tie within it.
 OUTSIDE = 1.15
-# Scatterers within this ratio of power can pass for each other's sidelobes, which are at most 8 dB down.
+# Scatterers within this ratio of power can pass for each other's sidelobes. By trial, on few passes.
 COMPARABLE = 6.0
 
 # Kinds
@@ -79,11 +79,11 @@ MOST_PIECES = 4
 
 # The most peaks, and the most rivals, in a shortlist. By trial: `two-pass` takes three times as long without.
 MOST_COLUMNS = 250
-# The error of the separable Gram matrix over its diagonal, as `tests/model` measures it.
+# The error of the separable Gram matrix over its diagonal. By trial: with none, the search runs away.
 GRAM_ERROR = 1e-3
 # The residual that a scatterer is taken to lie in, over the strongest peak's amplitude. By trial, for speed.
 CAUTION = 0.07
-# Nats charged when a neighbour gives way to a rival by one nudge. It is a prior of about half a stride.
+# Nats charged when a neighbour gives way to a rival by one nudge. It is a prior of about a quarter of a stride.
 STIFFNESS = 0.1
 
 # The posterior
