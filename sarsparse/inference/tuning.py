@@ -83,7 +83,7 @@ MOST_COLUMNS = 250
 GRAM_ERROR = 1e-3
 # The residual that a scatterer is taken to lie in, over the strongest peak's amplitude. By trial, for speed.
 CAUTION = 0.07
-# Nats charged when a neighbour gives way to a rival by one nudge. It is a prior of about a quarter of a stride.
+# Nats charged when a neighbour gives way to a rival by one nudge. It is a prior of a quarter of a stride.
 STIFFNESS = 0.1
 
 # The posterior
