@@ -52,8 +52,8 @@ STACKED = 0.5
 PATCH = 2.5
 # A patch brighter than this many times the ground's typical level is a target, and is told as scatterers.
 CONTRAST = 2.0
-# A scatterer of less energy than this may be speckle. By trial, on measured vehicles: with half of it 4% of
-# the certain rows vanish when the box is moved, and with this 1%.
+# A scatterer of less energy may be speckle. By trial, on measured vehicles: with half of it, several times as
+# many certain rows vanish when the box is moved.
 SPECKLE = 2 * DETECTABLE
 
 # Heights
