@@ -57,7 +57,7 @@ def no_height(result: xr.Dataset) -> list[str]:
     flat = np.isfinite(heights)
     if not flat.any():
         return []
-    where = "" if flat.all() else f" in {named_looks(result, flat)}"
+    where = in_looks(result, flat)
     return [
         f"The data holds no height{where}, since that takes passes at well-spread elevations. "
         f"Scatterers{' there' if where else ''} were placed on the plane z = {heights[flat][0]:g} m, and "
@@ -114,3 +114,8 @@ def named_looks(result: xr.Dataset, chosen: np.ndarray) -> str:
     numbers = result["look"].values[chosen].tolist()
     more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
     return f"look{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"
+
+
+def in_looks(result: xr.Dataset, chosen: np.ndarray) -> str:
+    """The words " in looks 2, 5" for the (look,) flags `chosen`, or none if every look is chosen."""
+    return "" if chosen.all() else f" in {named_looks(result, chosen)}"

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from sarsparse.io.selection import passes_in_words
-from sarsparse.pipeline.notes import named_looks
+from sarsparse.pipeline.notes import in_looks
 from sarsparse.results.common_height import in_doubt, rival_in_words
 from sarsparse.results.wording import percent
 
@@ -17,7 +17,7 @@ def about_heights(result: xr.Dataset, ground_z: float | None) -> list[str]:
     said = []
     if (doubtful := in_doubt(result)).any():
         worst = result.isel(look=np.nanargmin(result["height_probability"].values))
-        where = "" if doubtful.all() else f" in {named_looks(result, doubtful)}"
+        where = in_looks(result, doubtful)
         which = f"in look {worst['look'].item()}, " if doubtful.sum() > 1 else ""
         cures = (
             "A calibration" if ground_z is not None else "The ground's height (ground_z), or a calibration,"
@@ -39,7 +39,7 @@ def about_bounces(result: xr.Dataset) -> list[str]:
     doubtful = (chance < _DECIDED) & np.isin(result["look"].values, result["look_index"].values)
     if not doubtful.any():
         return []
-    where = "" if doubtful.all() else f" in {named_looks(result, doubtful)}"
+    where = in_looks(result, doubtful)
     return [
         f"Neither the ground nor a calibration settles the phase between HH and VV{where}. Odd and even "
         f"bounce are all swapped with probability {percent(1 - chance[doubtful].min())}, which "
