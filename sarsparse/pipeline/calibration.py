@@ -170,7 +170,7 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     def sums(offset: np.ndarray) -> np.ndarray:
         total = np.zeros((len(spot.polarizations), len(spot.pass_ids)), complex)
         for stack, waves, weighted in parts:
-            rows = np.ix_(stack.channels, np.searchsorted(spot.pass_ids, stack.pass_ids))
+            rows = np.ix_(stack.channels, spot.rows_of(stack))
             total[rows] += (weighted * phasor(-waves @ offset)).sum(axis=(1, 3))
         return total
 
@@ -183,7 +183,7 @@ def _sight(look: xr.Dataset, place: np.ndarray, radius: float, sign: int) -> lis
     steps = [np.linspace(-reach, reach, 2 * round(1.5 * reach / size) + 1) for size in view.resolution[:2]]
     coarse = np.zeros((len(spot.polarizations), len(spot.pass_ids), *map(len, steps)), complex)
     for stack, waves, weighted in parts:
-        for index, row in enumerate(np.searchsorted(spot.pass_ids, stack.pass_ids)):
+        for index, row in enumerate(spot.rows_of(stack)):
             rates = (waves[:, index].reshape(-1, 2) @ axes.T).T
             first, second = (phasor(-np.outer(own, rate)) for own, rate in zip(steps, rates, strict=True))
             for channel, samples in zip(stack.channels, weighted[:, :, index], strict=True):
@@ -239,7 +239,7 @@ def _corrected(spot: Spotlight, of_pass: np.ndarray, of_band: np.ndarray) -> Spo
     samples = []
     for stack in spot.stacks:
         across = spot.view.place_in_band(stack.wavenumber)
-        passes = of_pass[np.ix_(stack.channels, np.searchsorted(spot.pass_ids, stack.pass_ids))]
+        passes = of_pass[np.ix_(stack.channels, spot.rows_of(stack))]
         gain = np.exp(-np.interp(across, PLACES, of_band) - passes[:, None])
         samples.append(stack.samples * gain[..., None].astype(np.complex64))
     return spot.with_samples(samples)

@@ -205,13 +205,12 @@ def _left_over(spot: Spotlight, residual: list[np.ndarray]) -> tuple[Offsets, np
     passes = len(spot.pass_ids)
     score, information = np.zeros((2, 2, passes))  # of phase and of range
     for stack, rest in zip(spot.stacks, residual, strict=True):
-        both = np.stack([stack.samples - rest, rest]).swapaxes(2, 3)  # (2, channel, pass, frequency, node)
-        model, rest = stack.range_shield @ both @ stack.track_shield
+        model, rest = stack.shielded(np.stack([stack.samples - rest, rest]))
         kept = (stack.range_shield**2).sum(axis=(1, 2)) * (stack.track_shield**2).sum(axis=(1, 2))
         precision = kept / np.maximum(np.vecdot(rest, rest).real.sum(axis=2), 1e-30)  # (channel, pass)
         detuning = (stack.wavenumber - spot.view.wavenumber).T
         slopes = np.array([np.ones_like(detuning), -detuning])
-        own = np.searchsorted(spot.pass_ids, stack.pass_ids)
+        own = spot.rows_of(stack)
         score[:, own] += 2 * np.einsum("cp,cpf,ipf->ip", precision, np.vecdot(model, rest).imag, slopes)
         information[:, own] += 2 * np.einsum(
             "cp,cpf,ipf->ip", precision, np.vecdot(model, model).real, slopes**2
@@ -226,7 +225,7 @@ def _track_leverage(spot: Spotlight) -> np.ndarray:
     """(pass, place) `leverage` along the track."""
     rises = np.zeros((len(spot.pass_ids), len(PLACES)))
     for stack in spot.stacks:
-        passes = np.searchsorted(spot.pass_ids, stack.pass_ids)
+        passes = spot.rows_of(stack)
         for index, sights in zip(passes, stack.sights, strict=True):
             order = np.argsort(sights[:, 1])
             rises[index] = np.interp(PLACES, spot.view.place_in_look(sights[order]), sights[order, 2])

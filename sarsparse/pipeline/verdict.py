@@ -80,16 +80,12 @@ class _Look:
 
     def __init__(self, spot: Spotlight, residual: list[np.ndarray], values: Values, ground_z: float) -> None:
         self.spot, self.values, self.ground_z = spot, values, ground_z
-        self.data = [self._shielded(stack, stack.samples / self._gain(stack)) for stack in spot.stacks]
-        self.rest = [self._shielded(*pair) for pair in zip(spot.stacks, residual, strict=True)]
-
-    def rows_of(self, stack: Stack) -> np.ndarray:
-        """(pass,) where its passes lie among all."""
-        return np.searchsorted(self.spot.pass_ids, stack.pass_ids)
+        self.data = [stack.shielded(stack.samples / self._gain(stack)) for stack in spot.stacks]
+        self.rest = [stack.shielded(rest) for stack, rest in zip(spot.stacks, residual, strict=True)]
 
     def _gain(self, stack: Stack) -> np.ndarray:
         """(channel, frequency, pass, node) the phase of the fitted gains."""
-        view, rows = self.spot.view, self.rows_of(stack)
+        view, rows = self.spot.view, self.spot.rows_of(stack)
         places, times = view.place_in_band(stack.wavenumber.T), view.place_in_look(stack.sights)
         band = [
             np.interp(at, PLACES, table)
@@ -100,10 +96,6 @@ class _Look:
             for tables in self.values["track_gain"][stack.channels]
         ]
         return phasor(np.transpose(band))[..., None] * phasor(np.array(track))[:, None]
-
-    @staticmethod
-    def _shielded(stack: Stack, samples: np.ndarray) -> np.ndarray:
-        return stack.range_shield @ samples.swapaxes(1, 2) @ stack.track_shield
 
     def axis(self, index: int, reach: np.ndarray) -> np.ndarray:
         """Pixels along u or v, m."""
@@ -151,7 +143,7 @@ class _Look:
         """(peak, channel, pass, half of the band) each peak's matched filter; zero for a missing track."""
         total = np.zeros((len(self.spot.polarizations), len(self.spot.pass_ids), 2, len(self.peaks)), complex)
         for stack, terms in zip(self.spot.stacks, self.histories, strict=True):
-            total[np.ix_(stack.channels, self.rows_of(stack))] += terms.sum(axis=4).transpose(1, 2, 0, 3)
+            total[np.ix_(stack.channels, self.spot.rows_of(stack))] += terms.sum(axis=4).transpose(1, 2, 0, 3)
         return np.moveaxis(total, -1, 0)
 
     @cached_property
@@ -163,8 +155,8 @@ class _Look:
         view, sums = self.spot.view, self.sums.sum(axis=-1)
         response, rises = np.zeros(sums.shape[1:]), np.zeros(sums.shape[2])
         for stack in self.spot.stacks:
-            response[np.ix_(stack.channels, self.rows_of(stack))] += (stack.weights**2).sum(axis=(0, 2))
-            rises[self.rows_of(stack)] = stack.rises
+            response[np.ix_(stack.channels, self.spot.rows_of(stack))] += (stack.weights**2).sum(axis=(0, 2))
+            rises[self.spot.rows_of(stack)] = stack.rises
         depth = min(2 * self.spot.inner.max(), 48 * view.resolution[2])
         heights = np.linspace(-depth, depth, 2 * int(8 * depth / view.resolution[2]) + 3)
         waves = phasor(view.wavenumber * np.outer(rises, heights))

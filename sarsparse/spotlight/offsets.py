@@ -70,7 +70,7 @@ class Offsets:
             return spot
         samples = []
         for stack in spot.stacks:
-            passes = np.searchsorted(spot.pass_ids, stack.pass_ids)
+            passes = spot.rows_of(stack)
             delay = (stack.wavenumber - spot.view.wavenumber) * self.range[passes]
             drift = stack.wavenumber[..., None] * stack.sights[..., 1] * self.cross_range[passes, None]
             phase = self.phase[np.ix_(stack.channels, passes)][:, None, :, None]

@@ -24,7 +24,7 @@ def leverage(spot: Spotlight) -> np.ndarray:
     """(pass,) metres by which each pass's range shortens as a scatterer rises a metre along the normal."""
     rises = np.zeros(len(spot.pass_ids))
     for stack in spot.stacks:
-        rises[np.searchsorted(spot.pass_ids, stack.pass_ids)] = stack.rises
+        rises[spot.rows_of(stack)] = stack.rises
     return rises / spot.view.up[2]
 
 
@@ -64,7 +64,7 @@ class PassImages:
             weights /= np.sqrt((weights**2).sum(axis=(0, 2), keepdims=True))
             focus = phasor(-stack.wavenumber[..., None] * (stack.sights @ origin)) * weights.astype("f4")
             sources = (stack.samples if residual is None else residual[index]) * focus
-            passes = np.searchsorted(spot.pass_ids, stack.pass_ids)
+            passes = spot.rows_of(stack)
             plan = finufft.Plan(1, shape, len(sources), 1e-3, -1, "complex64", nthreads=1, upsampfac=2)
             for own, place in enumerate(passes):
                 turns = np.multiply.outer(stack.wavenumber[:, own], stack.sights[own] @ steps.T) - carrier

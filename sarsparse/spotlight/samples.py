@@ -61,6 +61,10 @@ class Stack:
         """(frequency, pass, node, 3) rad/m."""
         return self.wavenumber[..., None, None] * self.sights
 
+    def shielded(self, samples: np.ndarray) -> np.ndarray:
+        """(…, pass, frequency, node) both shields applied to (…, frequency, pass, node) `samples`."""
+        return self.range_shield @ samples.swapaxes(-3, -2) @ self.track_shield
+
 
 @dataclass(frozen=True)
 class Spotlight:
@@ -85,6 +89,10 @@ class Spotlight:
     def pass_ids(self) -> np.ndarray:
         """(pass,) ascending."""
         return np.unique(np.concatenate([stack.pass_ids for stack in self.stacks]))
+
+    def rows_of(self, stack: Stack) -> np.ndarray:
+        """(pass,) where the passes of `stack` lie in `pass_ids`."""
+        return np.searchsorted(self.pass_ids, stack.pass_ids)
 
     def true_offsets(self, apparent: np.ndarray) -> np.ndarray:
         """(..., 3) offsets from the centre, in the look's frame, of apparent positions."""
